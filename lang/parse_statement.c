@@ -250,6 +250,7 @@ static void parse_function(Parser *parser, Module *module) {
         parser_fail(parser, "'{'");
     }
     const Token *first = parser->token;
+    function->body_offset = first->offset;
     parser->saw_loop = false;
     function->body = parse_body(parser);
     function->has_loop = parser->saw_loop;

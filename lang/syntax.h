@@ -71,6 +71,7 @@ typedef struct Function {
     const struct Module *module;
     Parameters parameters, results;
     Statements body;
+    uint32_t body_offset; // of the opening brace
     int token_count;
     bool has_loop;
     bool is_queued;
