@@ -11,7 +11,7 @@ add_subdirectory(gpu)
 # add_cases(NAME OPTIONS [RUNNER_ARGUMENT...]) runs every DML case through `gram OPTIONS`.
 function(add_cases name options)
   add_test(NAME cases/${name} COMMAND Python3::Interpreter
-           ${CMAKE_CURRENT_SOURCE_DIR}/conformance/run.py ${ARGN} "'$<TARGET_FILE:gram>' ${options}")
+           ${PROJECT_SOURCE_DIR}/tests/conformance/run.py "'$<TARGET_FILE:gram>' ${options}" ${ARGN})
   set_tests_properties(cases/${name} PROPERTIES SKIP_RETURN_CODE 77
                                                 ENVIRONMENT "${GPU_TEST_ENVIRONMENT}")
 endfunction()
@@ -26,6 +26,7 @@ add_cases(sparse "")
 set_property(TEST cases/sparse APPEND PROPERTY ENVIRONMENT GRAM_STORAGE=sparse)
 # Compiling kernels makes this the longest test, so it starts first.
 set_tests_properties(cases/opencl PROPERTIES COST 100)
+add_subdirectory(library)
 
 # The same holds for random programs. A device gets fewer, as its kernels must be compiled.
 set(compare Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/random_programs/differential.py
