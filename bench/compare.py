@@ -10,7 +10,6 @@ With --library the workloads are SystemDS's own algorithms, unchanged, and it is
 
 import argparse
 import math
-import os
 import shlex
 import shutil
 import statistics
@@ -25,6 +24,7 @@ from timing import (
     LIBRARY,
     MISSING,
     WORKLOADS,
+    prepare_python,
     print_row,
     read_table,
     run_peer,
@@ -34,7 +34,6 @@ from timing import (
 
 CODE_GENERATOR = "<root><sysds.codegen.enabled>true</sysds.codegen.enabled></root>"
 PEERS = ("systemds", "numpy", "torch", "jax")
-PEER_PACKAGES = ("numpy", "scipy", "torch", "jax")
 HELLO_LIMIT = 0.010  # seconds
 PRODUCT_LIMIT = 1.05  # times the bare call
 PRODUCT_SIZE = 3000
@@ -92,19 +91,6 @@ class Contest:
             f" ratio {ours / bare:.2f} (target {PRODUCT_LIMIT})"
         )
         return ours <= PRODUCT_LIMIT * bare < MISSING
-
-
-def prepare_python() -> str:
-    """A virtual environment in the user's cache that holds the peers, made on first need."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
-    home = cache / "gram-peers" / "python"
-    python = str(home / "bin" / "python")
-    if not (home / "ready").exists():
-        print(f"Installing {', '.join(PEER_PACKAGES)} in {home}", file=sys.stderr)
-        subprocess.run([sys.executable, "-m", "venv", home], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *PEER_PACKAGES], check=True)
-        (home / "ready").touch()
-    return python
 
 
 def run_contest(contest: Contest, names: list[str], rows: list[dict[str, str]]) -> bool:

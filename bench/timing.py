@@ -18,6 +18,7 @@ LIBRARY = HERE / "library"  # calls of SystemDS's own algorithms
 MISSING = math.inf  # the time of a run that failed, was wrong, or has no version
 TIME_LIMIT = 600
 TOLERANCE = 1e-7
+PEER_PACKAGES = ("numpy", "scipy", "scikit-learn", "torch", "jax")
 
 # These override OpenBLAS's own choice of kernels, which would handicap only some contestants.
 ENVIRONMENT = {
@@ -63,6 +64,20 @@ def run_workload(
 def no_result(command: list[str], reason: str) -> Result:
     print(f"{shlex.join(command)}: {reason}", file=sys.stderr)
     return Result()
+
+
+def prepare_python() -> str:
+    """A virtual environment in the user's cache that holds the peers, made on first need."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+    home = cache / "gram-peers" / "python"
+    python = str(home / "bin" / "python")
+    ready = home / "-".join(PEER_PACKAGES)
+    if not ready.exists():
+        print(f"Installing {', '.join(PEER_PACKAGES)} in {home}", file=sys.stderr)
+        subprocess.run([sys.executable, "-m", "venv", home], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *PEER_PACKAGES], check=True)
+        ready.touch()
+    return python
 
 
 def run_peer(python: str, arguments: list[str], jobs: list[str]) -> Iterator[tuple[str, float]]:

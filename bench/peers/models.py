@@ -1,0 +1,57 @@
+"""The workloads of ../models as a scikit-learn or PyTorch user writes them.
+
+    python models.py NAME
+
+trains on the .npy files in the working folder, each passed to the function NAME under its own name,
+and prints the seconds and the loss. A function returns the training, and the loss of its result.
+"""
+
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn import linear_model, metrics, svm, tree
+
+Array = Any
+Task = tuple[Callable[[], Any], Callable[[Any], float]]
+
+
+def lm(X: Array, y: Array) -> Task:
+    model = linear_model.Ridge(alpha=1e-7, solver="cholesky", copy_X=False)
+    original = X.copy()
+    return lambda: model.fit(X, y.ravel()), lambda m: np.mean((m.predict(original) - y.T) ** 2)
+
+
+def multiLogReg(X: Array, y: Array) -> Task:
+    model = linear_model.LogisticRegression(C=1)
+    return lambda: model.fit(X, y.ravel()), lambda m: metrics.log_loss(y, m.predict_proba(X))
+
+
+def l2svm(X: Array, y: Array) -> Task:
+    model = svm.LinearSVC(C=0.5, fit_intercept=False, dual=False, tol=1e-3)
+
+    def loss(fitted: Any) -> float:
+        w = fitted.coef_.T
+        return float(np.sum(np.maximum(1 - y * (X @ w), 0) ** 2) + np.sum(w**2)) / len(y)
+
+    return lambda: model.fit(X, y.ravel()), loss
+
+
+def decisionTree(X: Array, y: Array) -> Task:
+    model = tree.DecisionTreeClassifier(max_depth=10, min_samples_leaf=20, min_samples_split=50)
+    return lambda: model.fit(X, y.ravel()), lambda m: 1 - m.score(X, y.ravel())
+
+
+def main() -> None:
+    data = {file.stem: np.load(file) for file in Path().glob("*.npy")}
+    train, loss = globals()[sys.argv[1]](**data)
+    start = time.perf_counter()
+    model = train()
+    print(f"seconds {time.perf_counter() - start}\ncheck {loss(model)}")
+
+
+if __name__ == "__main__":
+    main()
