@@ -49,8 +49,9 @@ static Status run_cast(Call *call) {
     if (!detail->cast.name) {
         return FAIL(error, "%s of %s %s", detail->cast.role, detail->cast.owner, error->message);
     }
-    return FAIL(error, "%s '%s' of %s %s", detail->cast.role, detail->cast.name, detail->cast.owner,
-                error->message);
+    bool advises = detail->cast.advice && call->arguments->type == TYPE_MATRIX;
+    return FAIL(error, "%s '%s' of %s %s%s", detail->cast.role, detail->cast.name,
+                detail->cast.owner, error->message, advises ? detail->cast.advice : "");
 }
 
 static Status run_product(Call *call) {

@@ -52,6 +52,7 @@ typedef union Detail {
         Type type;
         bool is_result;                  // which may be unset, and keeps its fraction
         const char *role, *name, *owner; // for the message: "argument", "rows", "rand"
+        const char *advice;              // ends the message about a matrix, if set
     } cast;
     const FusedCells *cells;
     bool transposed[2];

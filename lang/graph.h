@@ -44,6 +44,7 @@ struct Node {
     bool is_required; // the script asked for it, so it runs, and may fail, even if unused
 
     Variable *spill;   // lowering: carries it to later blocks
+    uint64_t spans;    // lowering by cell: a bit for each matrix argument whose shape it has
     Node *replacement; // simplify
     int numeric_uses;  // scalarize: by readers that would take a number as well
     bool is_one_cell;  // scalarize

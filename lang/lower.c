@@ -56,6 +56,9 @@ Node *add_cast(Lowering *lowering, Node *value, Type type, uint32_t offset, cons
     if (type == TYPE_NONE || node_is_omitted(value)) {
         return value;
     }
+    if (lowering->by_cell) {
+        return convert_cells(lowering, value, type, offset);
+    }
     Node *cast = add_node(lowering, OP_CAST, offset, 1, &value);
     cast->detail.cast.type = type;
     cast->detail.cast.role = role;
@@ -96,6 +99,30 @@ void end_block(Lowering *lowering, int opcode, uint32_t offset, int count, Node 
 
 void jump_to(Lowering *lowering, Block *next) {
     end_block(lowering, OP_JUMP, 0, 0, NULL, next, NULL);
+}
+
+Choice begin_choice(Lowering *lowering, Node *test, uint32_t offset, int result_count) {
+    Block *first = new_block(lowering);
+    Choice choice = {new_block(lowering), new_block(lowering),
+                     NEW_ARRAY(lowering->arena, Variable *, result_count), result_count};
+    for (int i = 0; i < result_count; i++) {
+        choice.merged[i] = new_variable(lowering, NULL);
+    }
+    end_block(lowering, OP_BRANCH, offset, 1, &test, first, choice.second);
+    start_block(lowering, first);
+    return choice;
+}
+
+void end_alternative(Lowering *lowering, Choice *choice, Node **results) {
+    for (int i = 0; i < choice->count; i++) {
+        assign_variable(lowering, choice->merged[i], results[i]);
+    }
+    jump_to(lowering, choice->done);
+    start_block(lowering, choice->second ? choice->second : choice->done);
+    for (int i = 0; !choice->second && i < choice->count; i++) {
+        results[i] = variable_value(lowering, choice->merged[i]);
+    }
+    choice->second = NULL;
 }
 
 Variable *new_variable(Lowering *lowering, const char *name) {
@@ -182,9 +209,12 @@ void enter_scope(Lowering *lowering, Scope *scope) {
 // A result that some path leaves unset is an error only where the caller uses it.
 Node *scope_result(Lowering *lowering, const Parameter *result) {
     Node *value = variable_value(lowering, named_variable(lowering, result->name));
+    if (lowering->by_cell && result->type != TYPE_BOOLEAN) { // an int result keeps its fraction
+        return value;
+    }
     Node *cast = add_cast(lowering, value, result->type, result->offset, "result", result->name,
                           lowering->scope->function->name);
-    if (cast != value) {
+    if (cast != value && !lowering->by_cell) {
         cast->detail.cast.is_result = true;
     }
     return cast;
@@ -212,11 +242,16 @@ void leave_scope(Lowering *lowering) {
     }
 }
 
-Graph *lower_function(Compiler *compiler, const Function *function) {
+// Without `cell_calls` this is the trial that lower_cells.c describes, and gives them.
+static Graph *build_graph(Compiler *compiler, const Function *function, CellCalls *cell_calls) {
     Arena *arena = &compiler->scratch;
     Graph *graph = NEW(arena, Graph);
     graph->arena = arena;
-    Lowering lowering = {.compiler = compiler, .arena = arena, .graph = graph};
+    Lowering lowering = {.compiler = compiler,
+                         .arena = arena,
+                         .graph = graph,
+                         .is_trial = cell_calls->count == 0,
+                         .cell_calls = *cell_calls};
     Scope scope = {.function = function};
     start_block(&lowering, new_block(&lowering));
     enter_scope(&lowering, &scope);
@@ -234,5 +269,17 @@ Graph *lower_function(Compiler *compiler, const Function *function) {
     }
     end_block(&lowering, OP_RETURN, function->offset, function->results.count, results, NULL, NULL);
     leave_scope(&lowering);
+    *cell_calls = lowering.cell_calls;
     return graph;
+}
+
+Graph *lower_function(Compiler *compiler, const Function *function) {
+    CellCalls cell_calls = {0};
+    Graph *graph = build_graph(compiler, function, &cell_calls);
+    if (cell_calls.count == 0) {
+        return graph;
+    }
+    graph_prune(graph);
+    graph_infer_types(graph);
+    return build_graph(compiler, function, &cell_calls);
 }

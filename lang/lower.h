@@ -22,6 +22,29 @@ typedef struct Scope {
     bool may_drop_results; // the caller need not use all that this computes
 } Scope;
 
+// A call to a function that can apply by cell.
+typedef struct CellCall {
+    const Expression *expression;
+    Function *function;
+    Node **casts; // for each parameter, of its argument to its type
+    int result_count;
+} CellCall;
+
+typedef ARRAY(CellCall) CellCalls;
+
+// While a function's body is being applied by cell.
+typedef struct ByCell {
+    Node *some_matrix; // one of the arguments
+    int spanned;       // the block's nodes before this one have their `spans`
+} ByCell;
+
+// Two alternatives that give the same results.
+typedef struct Choice {
+    Block *second, *done;
+    Variable **merged;
+    int count;
+} Choice;
+
 typedef struct Lowering {
     Compiler *compiler;
     Arena *arena;
@@ -31,6 +54,10 @@ typedef struct Lowering {
     const Module *module; // the scope's, except in the default of a function from another file
     int inlined_tokens;
     int default_depth;
+    bool is_trial;
+    CellCalls cell_calls; // the trial collects them in order, and the real pass takes them
+    bool is_in_cell_function;
+    ByCell *by_cell;
 } Lowering;
 
 #define LOWERING_FAIL(lowering, offset, ...) \
@@ -50,6 +77,9 @@ void start_block(Lowering *lowering, Block *block);
 void end_block(Lowering *lowering, int opcode, uint32_t offset, int count, Node *const *operands,
                Block *next, Block *other);
 void jump_to(Lowering *lowering, Block *next);
+// The first alternative follows, and runs if `test` holds. Ending the second gives the results.
+Choice begin_choice(Lowering *lowering, Node *test, uint32_t offset, int result_count);
+void end_alternative(Lowering *lowering, Choice *choice, Node **results);
 
 // lower.c: variables.
 Variable *new_variable(Lowering *lowering, const char *name);
@@ -68,6 +98,14 @@ void lower_subscripts(Lowering *lowering, const Expression *index, Node *operand
 
 // lower_call.c: gives the first `count` results.
 void lower_call(Lowering *lowering, const Expression *call, int count, Node **results);
+// The same, given an argument of the right type for each parameter.
+void add_call(Lowering *lowering, const Expression *call, Function *function, Node **arguments,
+              int count, Node **results);
+
+// lower_cells.c
+bool lower_cell_call(Lowering *lowering, const CellCall *call, Node **results); // or declines
+void lower_if_by_cell(Lowering *lowering, const Statement *statement);
+Node *convert_cells(Lowering *lowering, Node *value, Type type, uint32_t offset);
 
 // lower_statement.c
 void lower_statements(Lowering *lowering, Statements statements);

@@ -143,6 +143,9 @@ static void check_result_count(Lowering *lowering, const Expression *call, int w
 }
 
 static bool should_inline(const Lowering *lowering, const Function *function) {
+    if (lowering->by_cell) {
+        return true;
+    }
     int depth = 0;
     for (const Scope *scope = lowering->scope; scope; scope = scope->caller, depth++) {
         if (scope->function == function) {
@@ -161,7 +164,8 @@ static void inline_call(Lowering *lowering, const Expression *call, const Functi
     Scope *caller = lowering->scope;
     const Module *module = lowering->module;
     Scope scope = {.function = function, .inlined = inlined};
-    scope.may_drop_results = caller->may_drop_results || (count > 0 && function->results.count > 1);
+    scope.may_drop_results =
+        caller->may_drop_results || lowering->by_cell || (count > 0 && function->results.count > 1);
     lowering->inlined_tokens += function->token_count;
     enter_scope(lowering, &scope);
     for (int i = 0; i < function->parameters.count; i++) {
@@ -181,46 +185,40 @@ static void inline_call(Lowering *lowering, const Expression *call, const Functi
     lowering->module = module;
 }
 
-static void call_function(Lowering *lowering, const Expression *call, Function *function,
-                          Arguments given, int count, Node **results) {
-    check_result_count(lowering, call, count, function->results.count);
-    Parameters parameters = function->parameters;
-    Arguments matched = match_arguments(lowering, call, given, parameters, false);
-    Node **arguments = complete_arguments(lowering, call, matched, parameters, function->module);
+void add_call(Lowering *lowering, const Expression *call, Function *function, Node **arguments,
+              int count, Node **results) {
     if (should_inline(lowering, function)) {
         inline_call(lowering, call, function, arguments, count, results);
         return;
     }
     compiler_enqueue(lowering->compiler, function);
-    Node *node = add_node(lowering, OP_CALL, call->offset, parameters.count, arguments);
+    Node *node = add_node(lowering, OP_CALL, call->offset, function->parameters.count, arguments);
     node->detail.function = function;
     for (int i = 0; i < count; i++) {
         results[i] = add_result(lowering, node, result_types(function->results.items[i].type));
     }
 }
 
+static void call_function(Lowering *lowering, const Expression *call, Function *function,
+                          Arguments given, int count, Node **results) {
+    check_result_count(lowering, call, count, function->results.count);
+    Parameters parameters = function->parameters;
+    Arguments matched = match_arguments(lowering, call, given, parameters, false);
+    Node **arguments = complete_arguments(lowering, call, matched, parameters, function->module);
+    if (!lower_cell_call(lowering, &(CellCall){call, function, arguments, count}, results)) {
+        add_call(lowering, call, function, arguments, count, results);
+    }
+}
+
 // A library function with a version for matrices and one for scalars: its first argument decides.
 static void call_either(Lowering *lowering, const Expression *call, LibraryFunction function,
                         Arguments given, int count, Node **results) {
-    Block *branches[] = {new_block(lowering), new_block(lowering)};
-    Block *done = new_block(lowering);
     Node *test = add_internal_call(lowering, "is scalar", call->offset, 1, &given.items[0].value);
-    end_block(lowering, OP_BRANCH, call->offset, 1, &test, branches[0], branches[1]);
-    Variable **merged = NEW_ARRAY(lowering->arena, Variable *, count);
-    for (int branch = 0; branch < 2; branch++) {
-        start_block(lowering, branches[branch]);
-        call_function(lowering, call, branch == 0 ? function.for_scalars : function.general, given,
-                      count, results);
-        for (int i = 0; i < count; i++) {
-            merged[i] = merged[i] ? merged[i] : new_variable(lowering, NULL);
-            assign_variable(lowering, merged[i], results[i]);
-        }
-        jump_to(lowering, done);
-    }
-    start_block(lowering, done);
-    for (int i = 0; i < count; i++) {
-        results[i] = variable_value(lowering, merged[i]);
-    }
+    Choice choice = begin_choice(lowering, test, call->offset, count);
+    call_function(lowering, call, function.for_scalars, given, count, results);
+    end_alternative(lowering, &choice, results);
+    call_function(lowering, call, function.general, given, count, results);
+    end_alternative(lowering, &choice, results);
 }
 
 static Node *lower_extreme(Lowering *lowering, const Expression *call, CellFunction function,
@@ -269,7 +267,7 @@ static Node *lower_builtin(Lowering *lowering, const Expression *call, const Nat
     drop_idle_labels(given, native->parameters);
     Arguments matched = match_arguments(lowering, call, given, native->parameters, is_variadic);
     Node **arguments = complete_arguments(lowering, call, matched, native->parameters, NULL);
-    if (builtin->form == FORM_CAST) {
+    if (builtin->form == FORM_CAST || (lowering->by_cell && builtin->form == FORM_AS_SCALAR)) {
         return arguments[0];
     }
     if (builtin->form == FORM_EXTREME) {

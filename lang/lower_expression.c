@@ -63,6 +63,10 @@ static Node *lower_product(Lowering *lowering, const Expression *product) {
 
 static Node *lower_short_circuit(Lowering *lowering, const Expression *logic) {
     bool is_and = logic->kind == EXPRESSION_AND_THEN;
+    if (lowering->by_cell) {
+        return add_node(lowering, OP_APPLY + (is_and ? CELL_AND : CELL_OR), logic->offset, 2,
+                        lower_operands(lowering, logic));
+    }
     Variable *result = new_variable(lowering, NULL);
     Block *second = new_block(lowering);
     Block *done = new_block(lowering);

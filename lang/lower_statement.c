@@ -191,7 +191,7 @@ void lower_statements(Lowering *lowering, Statements statements) {
             lower_assignment(lowering, statement);
             break;
         case STATEMENT_IF:
-            lower_if(lowering, statement);
+            (lowering->by_cell ? lower_if_by_cell : lower_if)(lowering, statement);
             break;
         case STATEMENT_WHILE:
             lower_while(lowering, statement);
