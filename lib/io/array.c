@@ -138,13 +138,18 @@ static Status put_bands(void *context, const Assembly *assembly, Error *error) {
     return STATUS_OK;
 }
 
+double array_cell(const Array *array, int64_t position) {
+    double value = 0;
+    widen(array, position, 1, &value);
+    return value;
+}
+
 // Steps of the golden ratio favour no row or column.
 static int64_t estimate_nonzeros(const Array *array, int64_t cells) {
     int64_t found = 0;
     for (int i = 0; i < SAMPLES && cells > 0; i++) {
-        double value = 0;
-        widen(array, (int64_t)(fmod(i * 0.6180339887498949, 1) * (double)cells), 1, &value);
-        found += is_worth_storing(value);
+        double share = fmod(i * 0.6180339887498949, 1);
+        found += is_worth_storing(array_cell(array, (int64_t)(share * (double)cells)));
     }
     return found * cells / SAMPLES;
 }

@@ -55,6 +55,8 @@ typedef struct Array {
 // The caller releases *result even after a failure.
 Status array_read(const Array *array, Precision precision, Matrix **result, Error *error);
 
+double array_cell(const Array *array, int64_t position); // in the order of its bytes
+
 // Writes every cell by rows, little-endian, in the matrix's precision.
 Status array_write(Sink *sink, const Matrix *matrix, Error *error);
 
