@@ -35,6 +35,10 @@ if(GRAM_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+  if(CMAKE_C_COMPILER_ID STREQUAL Clang)
+    set(GRAM_FUZZES ON)
+    add_compile_options(-fsanitize=fuzzer-no-link)
+  endif()
 endif()
 
 # gram_library(NAME [LIBRARY...]) makes a static library of the sources in the current folder.

@@ -7,6 +7,7 @@ endif()
 
 add_subdirectory(unit)
 add_subdirectory(gpu)
+add_subdirectory(fuzz)
 
 # add_cases(NAME OPTIONS [RUNNER_ARGUMENT...]) runs every DML case through `gram OPTIONS`.
 function(add_cases name options)

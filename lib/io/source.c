@@ -4,6 +4,7 @@
 #include "lib/io/bytes.h"
 
 #include <fcntl.h>
+#include <sanitizer/asan_interface.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -29,6 +30,7 @@ static Status read_to_end(Part *part, gzFile file, size_t capacity, Error *error
         }
         part->bytes = (Span){buffer, buffer + length};
         if (length < capacity) {
+            ASAN_POISON_MEMORY_REGION(buffer + length, capacity - length);
             return STATUS_OK;
         }
     }
