@@ -28,6 +28,10 @@ include_directories(${PROJECT_SOURCE_DIR})
 add_compile_definitions(_GNU_SOURCE)
 # No contraction: a * b + c rounds twice on every processor, unless a kernel asks for fma.
 add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off -fno-math-errno -fno-trapping-math)
+if(CMAKE_C_COMPILER_ID STREQUAL Clang) # these flag idioms that the code uses on purpose
+  add_compile_options(-Wno-missing-field-initializers -Wno-bitwise-conditional-parentheses
+                      -Wno-bitwise-instead-of-logical -Wno-missing-braces -Wno-pass-failed)
+endif()
 if(GRAM_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -23,7 +23,7 @@ foreach(simd ${simd_levels})
                                REAL_BYTES=${${precision}_bytes} VECTOR_BYTES=${${simd}_bytes})
     target_compile_options(kernels_${variant} PRIVATE -O3 -fopenmp-simd ${${simd}_flags})
     if(GRAM_FUZZES) # tracing each comparison would make them many times slower
-      target_compile_options(kernels_${variant} PRIVATE -fno-sanitize=fuzzer-no-link -Wno-pass-failed)
+      target_compile_options(kernels_${variant} PRIVATE -fno-sanitize=fuzzer-no-link)
     endif()
     target_sources(gram_matrix PRIVATE $<TARGET_OBJECTS:kernels_${variant}>)
     set_target_properties(kernels_${variant} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
