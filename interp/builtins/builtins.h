@@ -19,6 +19,7 @@
     X(factorization, "Linear algebra") \
     X(fourier, "Fourier transforms") \
     X(network, "Networks and tensors") \
+    X(tensor, "Networks and tensors") \
     X(composed, "Networks and tensors") \
     X(list, "Lists") \
     X(frame, "Frames") \

@@ -108,6 +108,10 @@ Work work_of(const Operation *operation) {
         return cell_work(operation, work);
     case OPERATION_PRODUCT:
         return product_work(operation, work);
+    case OPERATION_BATCH_PRODUCT:
+        work.flops = 2 * (double)shape_cells(operation->shape) *
+                     (double)batch_factor_shape(operation, 0).cols;
+        return work;
     case OPERATION_SOLVE:
     case OPERATION_CHOLESKY:
         return solver_work(operation, 1);

@@ -15,9 +15,11 @@ typedef struct Device Device;
     X(COPY_BLOCK, copy_block, LAYOUT)                    \
     X(FILL_BLOCK, fill_block, LAYOUT)                    \
     X(TRANSPOSE, transpose, LAYOUT)                      \
+    X(PERMUTE, permute, LAYOUT)                          \
     X(SEQUENCE, sequence, SOURCES)                       \
     X(RANDOM_CELLS, random_cells, SOURCES)               \
     X(REPAIR_PRODUCT, repair_product, ALGEBRA)           \
+    X(BATCH_PRODUCT, batch_product, ALGEBRA)             \
     X(CLEAR_UPPER, clear_upper, ALGEBRA)                 \
     X(WIDEN_CELLS, widen_cells, ALGEBRA)                 \
     X(NARROW_CELLS, narrow_cells, ALGEBRA)               \

@@ -1,6 +1,7 @@
 // Operations that move cells. Large CSR results are made in sparse_layout.c and patterns.c.
 #include "lib/gpu/operations.h"
 #include "lib/gpu/teams.h"
+#include "lib/matrix/permutation.h"
 
 static int64_t block_groups(Shape shape) {
     return divide_up(shape_cells(shape), DEPTH * GROUP_SIZE);
@@ -90,6 +91,22 @@ void gpu_transpose(Job *job) {
         Dense from = job_dense(job, x);
         transpose_cells(job, from, job_output(job, 0, job->operation->shape));
     }
+}
+
+void gpu_permute(Job *job) {
+    Walk walk = permutation_walk(&job->operation->permute);
+    Dense from = job_input(job, 0);
+    Dense to = job_output(job, 0, job->operation->shape);
+    int64_t cells = shape_cells(to.shape);
+    enum { FIRST_AXIS = 5 };
+    Argument arguments[FIRST_AXIS + 2 * MAX_AXES] = {CELLS(from), CELLS(to), INTEGER(cells)};
+    for (int i = 0; i < MAX_AXES; i++) {
+        int axis = walk.rank - 1 - i;
+        arguments[FIRST_AXIS + 2 * i] = INTEGER(axis < 0 ? 1 : walk.sizes[axis]);
+        arguments[FIRST_AXIS + 2 * i + 1] = INTEGER(axis < 0 ? 0 : walk.strides[axis]);
+    }
+    job_launch(job, job_kernel(job, KERNEL_PERMUTE), groups_for(cells), arguments,
+               COUNT_OF(arguments));
 }
 
 void gpu_slice(Job *job) {

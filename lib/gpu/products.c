@@ -56,3 +56,31 @@ void gpu_product(Job *job) {
         multiply_matrices(job, a, b, c);
     }
 }
+
+static Dense batch_of(Dense stack, int64_t batches, int64_t batch) {
+    Shape shape = {stack.shape.rows / batches, stack.shape.cols};
+    return dense_part(stack, batch * shape_cells(shape), shape);
+}
+
+// The library takes one pair at a call, which pays only if each product fills the device.
+void gpu_batch_product(Job *job) {
+    const double library_multiplies = 1 << 24;
+    const Operation *operation = job->operation;
+    const bool *transposed = operation->product.transposed;
+    int64_t batches = operation->product.batches;
+    int64_t inner = batch_factor_shape(operation, 0).cols;
+    Dense a = job_input(job, 0);
+    Dense b = job_input(job, 1);
+    Dense c = job_output(job, 0, operation->shape);
+    Shape each = {operation->shape.rows / batches, operation->shape.cols};
+    if ((double)shape_cells(each) * (double)inner < library_multiplies) {
+        LAUNCH(job, KERNEL_BATCH_PRODUCT, groups_for(shape_cells(c.shape)), CELLS(a),
+               STEPS(a, transposed[0]), CELLS(b), STEPS(b, transposed[1]), CELLS(c), SHAPE(each),
+               INTEGER(inner), INTEGER(batches));
+        return;
+    }
+    for (int64_t i = 0; i < batches; i++) {
+        multiply_matrices(job, batch_of(a, batches, i), batch_of(b, batches, i),
+                          batch_of(c, batches, i));
+    }
+}

@@ -63,6 +63,10 @@
     X(SINH,          "sinh",       1, DOUBLE,  16, sinh(x))                                        \
     X(COSH,          "cosh",       1, DOUBLE,  16, cosh(x))                                        \
     X(TANH,          "tanh",       1, DOUBLE,  16, tanh(x))                                        \
+    X(ASINH,         "asinh",      1, DOUBLE,  24, asinh(x))                                       \
+    X(ACOSH,         "acosh",      1, DOUBLE,  24, acosh(x))                                       \
+    X(ATANH,         "atanh",      1, DOUBLE,  24, atanh(x))                                       \
+    X(ERF,           "erf",        1, DOUBLE,  16, erf(x))                                         \
     X(IS_NAN,        "isNaN",      1, DOUBLE,  1,  x != x)                                         \
     X(IS_INFINITE,   "isInf",      1, DOUBLE,  1,  (x == x) & (x - x != 0))                        \
     X(REPLACE,       "replace",    3, DOUBLE,  1,  (x == y) | ((x != x) & (y != y)) ? z : x)       \

@@ -99,6 +99,8 @@ static CellRange number_range(CellFunction function, CellRange x, CellRange y) {
     case CELL_ATAN:
     case CELL_SINH:
     case CELL_TANH:
+    case CELL_ASINH:
+    case CELL_ERF:
     case CELL_IS_NAN:
         return from_corners(function, x, y);
     case CELL_DIVIDE:

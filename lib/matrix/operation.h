@@ -15,12 +15,14 @@
     X(ROW_INDEX, row_index, "rowIndex")     /* X -> last min or max, from 1; .aggregate */         \
     X(CUMULATE, cumulate, "cumulate")       /* X -> down each column; .aggregate */                \
     X(PRODUCT, product, "%*%")              /* A, B -> A B; .product */                            \
+    X(BATCH_PRODUCT, batch_product, "batchProduct") /* two stacks -> their products; .product */   \
     X(SOLVE, solve, "solve")                /* A, B -> X; least squares if A is tall */            \
     X(INVERSE, inverse, "inv")              /* A -> its inverse */                                 \
     X(CHOLESKY, cholesky, "cholesky")       /* A -> lower factor */                                \
     X(EIGEN, eigen, "eigen")                /* A -> ascending values, vectors in columns */        \
     X(SVD, svd, "svd")                      /* A -> thin U, diagonal matrix S, V */                \
     X(TRANSPOSE, transpose, "t")            /* X -> its transpose */                               \
+    X(PERMUTE, permute, "permute")          /* X -> its last axis across; .permute */              \
     X(SLICE, slice, "slice")                /* X -> X[region]; .slice */                           \
     X(ASSIGN, assign, "assign")             /* X, Y or NULL -> X with region replaced; .assign */  \
     X(CBIND, cbind, "cbind")                /* one or more -> side by side */                      \
@@ -76,6 +78,15 @@ typedef struct ImageGeometry {
     bool averages;                 // pooling only; otherwise it takes the maximum
 } ImageGeometry;
 
+enum { MAX_AXES = 8 };
+
+// The cells of a matrix, by row, as a tensor with these sizes. Axis i of the result is axes[i].
+typedef struct Permutation {
+    int rank;
+    uint8_t axes[MAX_AXES];
+    int64_t sizes[MAX_AXES];
+} Permutation;
+
 // The caller holds one reference to each input and drops it afterwards, so an input for which
 // matrix_is_exclusive holds may be overwritten and returned, retained, as an output. That must
 // wait until nothing can fail any more. Outputs start as NULL; each is a new reference, and the
@@ -102,7 +113,9 @@ typedef struct Operation {
         // The same matrix twice, transposed once, is the symmetric product.
         struct {
             bool transposed[2];
+            int64_t batches; // in a batch product, how many matrices each stack has
         } product;
+        Permutation permute;
         struct {
             Region region;
             Sharing sharing;
@@ -144,6 +157,9 @@ enum { MAX_OPERATION_OUTPUTS = MAX_CELL_OUTPUTS };
 
 const char *operation_name(OperationKind kind);
 int operation_output_count(const Operation *operation);
+
+// One matrix of a batch product's left (0) or right (1) stack, after any transposing.
+Shape batch_factor_shape(const Operation *operation, int side);
 
 // Checks shapes and parameters, and completes the description. Reads no cells.
 Status operation_check(Operation *operation, Error *error);

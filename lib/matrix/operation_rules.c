@@ -81,6 +81,32 @@ static Status check_product(Operation *operation, Error *error) {
     return STATUS_OK;
 }
 
+Shape batch_factor_shape(const Operation *operation, int side) {
+    Shape shape = input_shape(operation, side);
+    shape.rows /= operation->product.batches;
+    return operation->product.transposed[side] ? flipped(shape) : shape;
+}
+
+static Status check_batch_product(Operation *operation, Error *error) {
+    int64_t batches = operation->product.batches;
+    Shape a = input_shape(operation, 0);
+    Shape b = input_shape(operation, 1);
+    if (batches < 1 || batches > MAX_DIMENSION || a.rows % batches != 0 || b.rows % batches != 0) {
+        return FAIL(error,
+                    "batchProduct cannot cut " SHAPE_FORMAT " and " SHAPE_FORMAT " into %" PRId64
+                    " matrices each",
+                    SHAPE_OF(a), SHAPE_OF(b), batches);
+    }
+    Shape left = batch_factor_shape(operation, 0);
+    Shape right = batch_factor_shape(operation, 1);
+    if (left.cols != right.rows) {
+        return FAIL(error, "batchProduct cannot multiply " SHAPE_FORMAT " by " SHAPE_FORMAT,
+                    SHAPE_OF(left), SHAPE_OF(right));
+    }
+    operation->shape = (Shape){batches * left.rows, right.cols};
+    return check_dimensions(operation, error);
+}
+
 static Status check_solve(Operation *operation, Error *error) {
     Shape a = input_shape(operation, 0);
     Shape b = input_shape(operation, 1);
@@ -111,6 +137,30 @@ static Status check_transpose(Operation *operation, Error *error) {
     (void)error;
     operation->shape = flipped(input_shape(operation, 0));
     return STATUS_OK;
+}
+
+static Status check_permute(Operation *operation, Error *error) {
+    const Permutation *permutation = &operation->permute;
+    unsigned seen = 0;
+    double rows = 1; // a double, which the product of any sizes cannot wrap around
+    int64_t cols = 1;
+    for (int i = 0; i < permutation->rank; i++) {
+        int axis = permutation->axes[i];
+        if (axis >= permutation->rank || seen >> axis & 1 || permutation->sizes[axis] < 0) {
+            return FAIL(error, "permute needs each axis from 1 to %d once, and no negative size",
+                        permutation->rank);
+        }
+        seen |= 1U << axis;
+        rows *= (double)cols;
+        cols = permutation->sizes[axis];
+    }
+    Shape given = input_shape(operation, 0);
+    if (rows * (double)cols != (double)shape_cells(given)) {
+        return FAIL(error, "permute was given a shape of %.0f cells for a " SHAPE_FORMAT " matrix",
+                    rows * (double)cols, SHAPE_OF(given));
+    }
+    operation->shape = (Shape){(int64_t)fmin(rows, 0x1p62), cols};
+    return check_dimensions(operation, error);
 }
 
 static Status check_range(const char *unit, int64_t first, int64_t count, int64_t limit,

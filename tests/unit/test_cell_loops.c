@@ -102,9 +102,10 @@ static Matrix *samples(double largest, Precision precision, unsigned seed) {
 
 static void transcendentals_are_within_four_ulps(void **state) {
     (void)state;
-    const CellFunction functions[] = {CELL_POWER, CELL_SQRT, CELL_EXP,  CELL_LOG,  CELL_SIN,
-                                      CELL_COS,   CELL_TAN,  CELL_ASIN, CELL_ACOS, CELL_ATAN,
-                                      CELL_SINH,  CELL_COSH, CELL_TANH};
+    const CellFunction functions[] = {CELL_POWER, CELL_SQRT, CELL_EXP,  CELL_LOG,   CELL_SIN,
+                                      CELL_COS,   CELL_TAN,  CELL_ASIN, CELL_ACOS,  CELL_ATAN,
+                                      CELL_SINH,  CELL_COSH, CELL_TANH, CELL_ASINH, CELL_ACOSH,
+                                      CELL_ATANH, CELL_ERF};
     const double ranges[] = {2, 110, 750, 1e38, 1e308};
     for (Precision precision = 0; precision < PRECISION_COUNT; precision++) {
         for (int i = 0; i < COUNT_OF(functions) * COUNT_OF(ranges); i++) {

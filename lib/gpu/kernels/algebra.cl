@@ -27,6 +27,23 @@ KERNEL void repair_product(CELLS(a), Long a_down, Long a_across, CELLS(b), Long 
     }
 }
 
+// Each thread sums one cell of a stack of products, each of `rows` by `cols`.
+KERNEL void batch_product(CELLS(a), Long a_down, Long a_across, CELLS(b), Long b_down,
+                          Long b_across, CELLS(c), Long rows, Long cols, Long inner, Long batches) {
+    Place cell = place_of(ITEM, cols);
+    Place line = place_of(cell.row, rows);
+    if (line.row >= batches) {
+        return;
+    }
+    Long left = line.row * rows * inner + line.col * a_down;
+    Long right = line.row * inner * cols + cell.col * b_across;
+    real sum = 0;
+    for (Long k = 0; k < inner; k++) {
+        sum += term(AT(a, left + k * a_across), AT(b, right + k * b_down));
+    }
+    AT(c, ITEM) = sum;
+}
+
 KERNEL void clear_upper(CELLS(x), Long side) {
     Place place = place_of(ITEM, side);
     if (place.col > place.row) {

@@ -53,3 +53,21 @@ KERNEL void transpose(CELLS(from), CELLS(to), Long rows, Long cols, Long col_bit
         }
     }
 }
+
+// Each thread fetches one cell of the result. Axis 0 is its last.
+#define EACH_AXIS(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
+#define AXIS_PARAMETERS(i) , Long size##i, Long stride##i
+#define TAKE_AXIS(i)                                 \
+    if (size##i > 1) {                               \
+        place = place_of(place.row, size##i);        \
+        source += place.col * stride##i;             \
+    }
+
+KERNEL void permute(CELLS(from), CELLS(to), Long cells EACH_AXIS(AXIS_PARAMETERS)) {
+    Place place = {ITEM, 0};
+    Long source = 0;
+    EACH_AXIS(TAKE_AXIS)
+    if (ITEM < cells) {
+        AT(to, ITEM) = AT(from, source);
+    }
+}

@@ -25,6 +25,10 @@ IN_LIBMVEC(atan, double)
 IN_LIBMVEC(sinh, double)
 IN_LIBMVEC(cosh, double)
 IN_LIBMVEC(tanh, double)
+IN_LIBMVEC(asinh, double)
+IN_LIBMVEC(acosh, double)
+IN_LIBMVEC(atanh, double)
+IN_LIBMVEC(erf, double)
 IN_LIBMVEC(pow, double, double)
 #endif
 
