@@ -122,6 +122,7 @@ static bool run(Gram *gram, const char *path, const char *text) {
         explain(gram, already_compiled);
     }
     Status status = gram->options.check_only ? STATUS_OK : execute(gram, main);
+    progress_clear(&vm->progress);
     if (fflush(vm->output) != 0 && status == STATUS_OK) {
         status = FAIL(&vm->error, "cannot print: %s", strerror(errno));
     }

@@ -6,6 +6,7 @@
 #include "interp/stats.h"
 #include "interp/value.h"
 #include "lang/compiler.h"
+#include "lib/plot/progress.h"
 
 #include <stdio.h>
 
@@ -18,6 +19,7 @@ typedef struct Vm {
     FILE *explain;  // NULL unless it is wanted
     Text explained; // the lines that it has been sent
     int64_t last_flush;
+    Progress progress;
     Error error;
     Text report; // empty until a failure has been given its place
     int reported_calls;

@@ -26,6 +26,7 @@
     X(transform, "Frames") \
     X(text, "Text and files") \
     X(file, "Text and files") \
+    X(picture, "Pictures and progress") \
     X(control, "Conversion and control") \
     X(eval, "Conversion and control")
 // clang-format on

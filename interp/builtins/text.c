@@ -140,6 +140,7 @@ static Status write_line(Vm *vm, Text *line) {
     if (line->failed) {
         return FAIL_MEMORY(&vm->error);
     }
+    progress_clear(&vm->progress);
     fwrite(line->chars, 1, line->length, vm->output);
     int64_t now = clock_nanoseconds();
     if (now - vm->last_flush > FLUSH_NANOSECONDS) {

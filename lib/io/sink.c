@@ -309,7 +309,7 @@ static Status prepare_mtd(Sink *mtd, const Text *contents, bool is_needed, Error
     if (exists && !S_ISREG(facts.st_mode)) {
         return FAIL(error, "cannot write %s: it is not an ordinary file", mtd->path);
     }
-    if (!exists && !is_needed) {
+    if (!contents || (!exists && !is_needed)) {
         return STATUS_OK;
     }
     TRY(open_temporary(mtd, exists ? &facts : NULL, error));

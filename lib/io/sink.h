@@ -32,6 +32,7 @@ Status sink_write_items(Sink *sink, int64_t count, size_t item_bytes, Speller *s
                         const void *context, Error *error);
 
 // Replaces the file and its .mtd. Unless `needs_mtd`, a file that had none gets none.
+// A file that is no data takes NULL for `mtd`.
 Status sink_commit(Sink *sink, const Text *mtd, bool needs_mtd, Error *error);
 void sink_close(Sink *sink); // removes what was not committed
 

@@ -1,0 +1,48 @@
+// The choice of a file format, and the way to the PNG module.
+#include "lib/io/sink.h"
+#include "lib/plot/layout.h"
+#include "lib/plot/png.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+Status png_module_load(const PngModule **module, Error *error) {
+    void *library = dlopen("libgram_png.so", RTLD_LAZY | RTLD_LOCAL);
+    *module = library ? dlsym(library, "gram_png_module") : NULL;
+    return *module ? STATUS_OK : FAIL(error, "cannot make a PNG: %s", dlerror());
+}
+
+static Status draw(const void *figure, Canvas *canvas, Error *error) {
+    return figure_draw(figure, canvas, error);
+}
+
+static Status render(const Figure *figure, const char *path, Text *out, Error *error) {
+    const char *extension = strrchr(path, '.');
+    if (extension && strcasecmp(extension, ".svg") == 0) {
+        return figure_to_svg(figure, out, error);
+    }
+    if (!extension || strcasecmp(extension, ".png") != 0) {
+        return FAIL(error, "a picture's file must end in .svg or .png, unlike '%s'", path);
+    }
+    const PngModule *module = NULL;
+    TRY(png_module_load(&module, error));
+    return module->render(page_metrics, draw, figure, out, error);
+}
+
+static Status fill(Sink *sink, const char *path, const Text *picture, Error *error) {
+    TRY(sink_open(sink, path, error));
+    TRY(sink_write(sink, picture->chars, picture->length, error));
+    return sink_commit(sink, NULL, false, error);
+}
+
+Status figure_save(const Figure *figure, const char *path, Error *error) {
+    Text picture = {0};
+    Status status = render(figure, path, &picture, error);
+    if (status == STATUS_OK) {
+        Sink sink;
+        status = fill(&sink, path, &picture, error);
+        sink_close(&sink);
+    }
+    text_free(&picture);
+    return status;
+}
