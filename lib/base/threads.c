@@ -13,6 +13,9 @@
 // Long enough to bridge the serial code between two kernels; waking a thread costs far more.
 enum { SPIN_NANOSECONDS = 300000, SPINS_PER_YIELD = 256 };
 
+// Workers run scripts too, whose recursion should go no less deep than on the main thread.
+enum { STACK_BYTES = 16 << 20 };
+
 // `state` packs the job's number, whether workers may still join it, and how many are inside.
 // The caller waits only for those who joined, never for a worker that is still waking up.
 enum { JOINED_MASK = 0xffff, OPEN = 1 << 16, JOB_SHIFT = 17 };
@@ -22,14 +25,20 @@ typedef struct Share {
     int64_t end;
 } Share;
 
-static struct {
-    Share shares[MAX_THREADS];
+// A caller and the threads that help it. All threads are one team, except within parallel_teams.
+typedef struct Team {
     alignas(64) atomic_uint_fast64_t state;
-    Task *task;
+    Task *task; // NULL dismisses the team
     void *context;
-    int job_width;
+    Share *shares;
+    int width, job_width;
     atomic_int caller_processor;
     alignas(64) atomic_int sleepers;
+} Team;
+
+static struct {
+    Share shares[MAX_THREADS], team_shares[MAX_THREADS];
+    Team everybody, teams[MAX_THREADS / 2];
     atomic_int width;
     int started; // workers besides the caller
     pthread_mutex_t in_use, sleep_lock;
@@ -39,6 +48,7 @@ static struct {
           .wake = PTHREAD_COND_INITIALIZER};
 
 static _Thread_local bool inside_task;
+static _Thread_local Team *led_team; // within parallel_teams
 
 // Yielding now and then lets the thread we wait for run when the machine is oversubscribed.
 static void relax(unsigned spins) {
@@ -50,33 +60,33 @@ static void relax(unsigned spins) {
 #endif
 }
 
-static void run_shares(int worker) {
-    for (int i = 0; i < pool.job_width; i++) {
-        Share *share = &pool.shares[(worker + i) % pool.job_width];
+static void run_shares(Team *team, int worker) {
+    for (int i = 0; i < team->job_width; i++) {
+        Share *share = &team->shares[(worker + i) % team->job_width];
         while (atomic_load_explicit(&share->next, memory_order_relaxed) < share->end) {
             int64_t index = atomic_fetch_add_explicit(&share->next, 1, memory_order_relaxed);
             if (index < share->end) {
-                pool.task(pool.context, index, worker);
+                team->task(team->context, index, worker);
             }
         }
     }
 }
 
-static bool is_new_job(uint64_t finished_job) {
-    return atomic_load(&pool.state) >> JOB_SHIFT != finished_job;
+static bool is_new_job(Team *team, uint64_t finished_job) {
+    return atomic_load(&team->state) >> JOB_SHIFT != finished_job;
 }
 
-static void await_job(uint64_t finished_job) {
+static void await_job(Team *team, uint64_t finished_job) {
     int64_t deadline = clock_nanoseconds() + SPIN_NANOSECONDS;
-    for (unsigned spins = 1; !is_new_job(finished_job); spins++) {
+    for (unsigned spins = 1; !is_new_job(team, finished_job); spins++) {
         relax(spins);
         if (spins % SPINS_PER_YIELD == 0 && clock_nanoseconds() > deadline) {
             pthread_mutex_lock(&pool.sleep_lock);
-            atomic_fetch_add(&pool.sleepers, 1);
-            while (!is_new_job(finished_job)) {
+            atomic_fetch_add(&team->sleepers, 1);
+            while (!is_new_job(team, finished_job)) {
                 pthread_cond_wait(&pool.wake, &pool.sleep_lock);
             }
-            atomic_fetch_sub(&pool.sleepers, 1);
+            atomic_fetch_sub(&team->sleepers, 1);
             pthread_mutex_unlock(&pool.sleep_lock);
         }
     }
@@ -84,8 +94,8 @@ static void await_job(uint64_t finished_job) {
 
 // Linux often starts or wakes a worker on its caller's processor, and leaves the two there for
 // milliseconds. Ruling that processor out for a moment moves the worker at once.
-static void step_aside(void) {
-    int taken = atomic_load_explicit(&pool.caller_processor, memory_order_relaxed);
+static void step_aside(Team *team) {
+    int taken = atomic_load_explicit(&team->caller_processor, memory_order_relaxed);
     cpu_set_t allowed;
     if (sched_getcpu() != taken || sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
         return;
@@ -97,84 +107,153 @@ static void step_aside(void) {
     }
 }
 
-static void *work(void *share) {
-    int worker = (int)((Share *)share - pool.shares);
-    inside_task = true;
+static void serve(Team *team, int worker) {
     for (uint64_t job = 0;;) {
-        await_job(job);
-        step_aside();
-        uint_fast64_t state = atomic_load(&pool.state);
-        while ((state & OPEN) && !atomic_compare_exchange_weak(&pool.state, &state, state + 1)) {
+        await_job(team, job);
+        step_aside(team);
+        uint_fast64_t state = atomic_load(&team->state);
+        while ((state & OPEN) && !atomic_compare_exchange_weak(&team->state, &state, state + 1)) {
         }
         job = state >> JOB_SHIFT;
-        if (state & OPEN) {
-            if (worker < pool.job_width) {
-                run_shares(worker);
-            }
-            atomic_fetch_sub(&pool.state, 1);
+        if (!(state & OPEN)) {
+            continue;
         }
+        if (!team->task) {
+            return;
+        }
+        if (worker < team->job_width) {
+            run_shares(team, worker);
+        }
+        atomic_fetch_sub(&team->state, 1);
     }
+}
+
+static void *work(void *share) {
+    inside_task = true;
+    serve(&pool.everybody, (int)((Share *)share - pool.shares));
     return NULL;
 }
 
 // If a thread cannot be started, the others take over its share.
 static void start_workers(int width) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous); // signals belong to the host program's threads
     for (pthread_t thread; pool.started < width - 1; pool.started++) {
-        if (pthread_create(&thread, NULL, work, &pool.shares[pool.started + 1]) != 0) {
+        if (pthread_create(&thread, &attributes, work, &pool.shares[pool.started + 1]) != 0) {
             break;
         }
         pthread_detach(thread);
     }
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    pthread_attr_destroy(&attributes);
 }
 
-static void run_job(int width, int64_t count, Task *task, void *context) {
-    if (pool.started < width - 1) {
-        start_workers(width);
-    }
-    pool.task = task;
-    pool.context = context;
-    pool.job_width = width;
-    atomic_store_explicit(&pool.caller_processor, sched_getcpu(), memory_order_relaxed);
-    for (int worker = 0; worker < width; worker++) {
-        atomic_store_explicit(&pool.shares[worker].next, count * worker / width,
-                              memory_order_relaxed);
-        pool.shares[worker].end = count * (worker + 1) / width;
-    }
-    atomic_fetch_add(&pool.state, (1 << JOB_SHIFT) | OPEN);
-    if (atomic_load(&pool.sleepers) > 0) {
+static void open_job(Team *team, Task *task, void *context) {
+    team->task = task;
+    team->context = context;
+    atomic_store_explicit(&team->caller_processor, sched_getcpu(), memory_order_relaxed);
+    atomic_fetch_add(&team->state, (1 << JOB_SHIFT) | OPEN);
+    if (atomic_load(&team->sleepers) > 0) {
         pthread_mutex_lock(&pool.sleep_lock);
         pthread_cond_broadcast(&pool.wake);
         pthread_mutex_unlock(&pool.sleep_lock);
     }
+}
+
+static void run_job(Team *team, int width, int64_t count, Task *task, void *context) {
+    team->job_width = width;
+    for (int worker = 0; worker < width; worker++) {
+        atomic_store_explicit(&team->shares[worker].next, count * worker / width,
+                              memory_order_relaxed);
+        team->shares[worker].end = count * (worker + 1) / width;
+    }
+    open_job(team, task, context);
     inside_task = true;
-    run_shares(0);
+    run_shares(team, 0);
     inside_task = false;
-    atomic_fetch_sub(&pool.state, OPEN);
-    for (unsigned spins = 1; atomic_load(&pool.state) & JOINED_MASK; spins++) {
+    atomic_fetch_sub(&team->state, OPEN);
+    for (unsigned spins = 1; atomic_load(&team->state) & JOINED_MASK; spins++) {
         relax(spins);
     }
 }
 
+// Another interpreter may hold the pool; waiting for it would be slower than working alone.
+static bool take_pool(int width) {
+    if (pthread_mutex_trylock(&pool.in_use) != 0) {
+        return false;
+    }
+    if (pool.started < width - 1) {
+        start_workers(width);
+    }
+    pool.everybody.shares = pool.shares;
+    return true;
+}
+
 void parallel_for(int64_t count, Task *task, void *context) {
     int width = count > 1 ? (int)min_int(count, parallel_width()) : 1;
-    // Another interpreter may hold the pool; waiting for it would be slower than working alone.
-    if (width > 1 && pthread_mutex_trylock(&pool.in_use) == 0) {
-        run_job(width, count, task, context);
+    if (width > 1 && led_team) {
+        run_job(led_team, width, count, task, context);
+    } else if (width > 1 && take_pool(width)) {
+        run_job(&pool.everybody, width, count, task, context);
         pthread_mutex_unlock(&pool.in_use);
+    } else {
+        for (int64_t index = 0; index < count; index++) {
+            task(context, index, 0);
+        }
+    }
+}
+
+typedef struct Teamwork {
+    Task *task;
+    void *context;
+    int count;
+    atomic_int arrivals;
+} Teamwork;
+
+// The first to arrive lead, so nobody waits in a team whose task has not begun.
+static void join_a_team(void *context, int64_t index, int worker) {
+    (void)index;
+    (void)worker;
+    Teamwork *teamwork = context;
+    int arrival = atomic_fetch_add(&teamwork->arrivals, 1);
+    Team *team = &pool.teams[arrival % teamwork->count];
+    if (arrival >= teamwork->count) {
+        serve(team, arrival / teamwork->count);
         return;
     }
-    for (int64_t index = 0; index < count; index++) {
-        task(context, index, 0);
+    led_team = team;
+    inside_task = false;
+    teamwork->task(teamwork->context, arrival, arrival);
+    inside_task = true;
+    led_team = NULL;
+    open_job(team, NULL, NULL);
+}
+
+void parallel_teams(int64_t count, Task *task, void *context) {
+    int size = count > 1 && !led_team ? (int)(parallel_width() / count) : 1;
+    int width = size * (int)count;
+    if (size < 2 || !take_pool(width)) {
+        parallel_for(count, task, context);
+        return;
     }
+    for (int64_t i = 0; i < count; i++) {
+        pool.teams[i] = (Team){.shares = &pool.team_shares[i * size], .width = size};
+    }
+    run_job(&pool.everybody, width, width, join_a_team,
+            &(Teamwork){task, context, .count = (int)count});
+    pthread_mutex_unlock(&pool.in_use);
 }
 
 int parallel_width(void) {
     if (inside_task) {
         return 1;
+    }
+    if (led_team) {
+        return led_team->width;
     }
     if (atomic_load_explicit(&pool.width, memory_order_relaxed) == 0) {
         threads_set_count(0);

@@ -16,7 +16,11 @@ typedef void Task(void *context, int64_t index, int worker);
 // Cut a reduction into tasks by its size alone, so that rounding does not follow the thread count.
 void parallel_for(int64_t count, Task *task, void *context);
 
-// How many workers a parallel_for from this thread can use: 1 inside a task.
+// The same, but where there are at least twice as many threads as tasks, each task gets a team of
+// them for the parallel_for calls that it makes.
+void parallel_teams(int64_t count, Task *task, void *context);
+
+// How many workers a parallel_for from this thread can use: 1 inside a task that has no team.
 int parallel_width(void);
 
 // For the whole process. 0, the default, means every processor that it may run on.
