@@ -24,7 +24,7 @@ void column_release(FrameColumn *column) {
 }
 
 Status column_grow(FrameColumn *column, int64_t rows, Error *error) {
-    if (rows > column->capacity) {
+    if (rows > column->capacity || !column->slots) {
         int64_t capacity = max_int(rows, 2 * column->capacity);
         Slot *slots = buffer_allocate(capacity, sizeof(Slot) + sizeof(bool));
         if (!slots) {
