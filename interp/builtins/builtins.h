@@ -22,6 +22,7 @@
     X(tensor, "Networks and tensors") \
     X(composed, "Networks and tensors") \
     X(list, "Lists") \
+    X(nesting, "Lists") \
     X(frame, "Frames") \
     X(transform, "Frames") \
     X(text, "Text and files") \
