@@ -32,7 +32,7 @@ typedef struct GramOptions {
     bool has_seed;   // makes every unseeded rand and sample repeatable
     int64_t seed;
     const char *const *arguments;       // "NAME=VALUE" for each $NAME; ends with NULL
-    const char *const *library_folders; // for source() and library builtins; ends with NULL
+    const char *const *library_folders; // before GRAM_PATH and the stdlib; ends with NULL
     FILE *output;                       // what the script prints; standard output by default
     FILE *explain;                      // if set, receives the instruction lists
     FILE *stats;                        // if set, receives time by instruction, and memory use

@@ -2,6 +2,7 @@
 #include "include/gram.h"
 
 #include "interp/builtins/builtins.h"
+#include "interp/installation.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
 #include "lib/base/threads.h"
@@ -30,11 +31,12 @@ Gram *gram_new(const GramOptions *options) {
         return NULL;
     }
     gram->options = *options;
-    compiler_init(&gram->compiler,
-                  (CompilerOptions){
-                      builtin_tables, options->library_folders ? options->library_folders : nothing,
-                      options->arguments ? options->arguments : nothing, !options->no_optimizer,
-                      !options->no_optimizer && placer_is_needed(choices[options->device])});
+    gram->options.library_folders = library_folders_new(options->library_folders);
+    compiler_init(
+        &gram->compiler,
+        (CompilerOptions){builtin_tables, gram->options.library_folders,
+                          options->arguments ? options->arguments : nothing, !options->no_optimizer,
+                          !options->no_optimizer && placer_is_needed(choices[options->device])});
     Vm *vm = &gram->vm;
     vm->compiler = &gram->compiler;
     vm->options = &gram->options;
@@ -46,7 +48,7 @@ Gram *gram_new(const GramOptions *options) {
     vm->stats = options->stats ? memory_allocate_zeroed(1, sizeof(Stats)) : NULL;
     vm->explain = options->explain;
     vm->context.deferred = options->no_optimizer ? NULL : deferred_new(observe_deferred_work, vm);
-    if (!is_seeded || (options->stats && !vm->stats) ||
+    if (!is_seeded || !gram->options.library_folders || (options->stats && !vm->stats) ||
         (!options->no_optimizer && !vm->context.deferred)) {
         gram_free(gram);
         return NULL;
@@ -65,6 +67,7 @@ void gram_free(Gram *gram) {
     }
     memory_free(gram->vm.stats);
     compiler_free(&gram->compiler);
+    memory_free((void *)gram->options.library_folders);
     memory_free(gram);
 }
 

@@ -1,26 +1,9 @@
 // The gram program: a thin client of libgram.
 #include "interp/cli/options.h"
 
-#include <libgen.h>
-#include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { EXIT_USAGE = 2 };
-
-// After those given with --lib: GRAM_PATH, then the standard library beside this program.
-static bool add_default_libraries(Strings *folders) {
-    for (const char *path = getenv("GRAM_PATH"); path && *path;) {
-        int length = (int)strcspn(path, ":");
-        if (length > 0 && !strings_add(folders, "%.*s", length, path)) {
-            return false;
-        }
-        path += length + (path[length] == ':');
-    }
-    char program[PATH_MAX];
-    return !realpath("/proc/self/exe", program) ||
-           strings_add(folders, "%s/stdlib", dirname(program));
-}
 
 static int run_script(Command *command) {
     if (!command->path && !command->text) {
@@ -30,10 +13,9 @@ static int run_script(Command *command) {
     if (!command_read_config(command)) {
         return EXIT_USAGE;
     }
-    bool has_libraries = add_default_libraries(&command->library_folders);
     command->options.arguments = (const char *const *)command->arguments.items;
     command->options.library_folders = (const char *const *)command->library_folders.items;
-    Gram *gram = has_libraries ? gram_new(&command->options) : NULL;
+    Gram *gram = gram_new(&command->options);
     if (!gram) {
         fputs("gram: error: out of memory\n", stderr);
         return EXIT_FAILURE;
