@@ -2,6 +2,7 @@
 // at its last use can be overwritten in place.
 #include "interp/builtins/builtins.h"
 #include "interp/convert.h"
+#include "interp/gradient/trace.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
 
@@ -116,7 +117,11 @@ static Status dispatch_timed(Call *call) {
     return STATUS_OK;
 }
 
-static int result_slots(const Instruction *instruction) {
+inline Status run_instruction(Call *call) {
+    return call->vm->stats ? dispatch_timed(call) : dispatch(call);
+}
+
+inline int result_slots(const Instruction *instruction) {
     return instruction->opcode == OP_BUILTIN ? instruction->detail.builtin->result_count
                                              : instruction->result_count;
 }
@@ -145,8 +150,8 @@ Status execute_instruction(Vm *vm, const Code *code, const Instruction *instruct
     vm->context.origin = instruction;
     Call call = {vm, instruction, arguments, count, results, &vm->error};
     Status status = taken < count ? STATUS_FAILED
-                    : vm->stats   ? dispatch_timed(&call)
-                                  : dispatch(&call);
+                    : vm->tracer  ? trace_instruction(&call)
+                                  : run_instruction(&call);
     for (int i = 0; i < taken; i++) {
         value_release(arguments[i]);
     }

@@ -1,5 +1,6 @@
 #include "interp/value.h"
 
+#include "interp/gradient/trace.h"
 #include "interp/list.h"
 #include "lib/base/memory.h"
 #include "lib/frame/frame.h"
@@ -13,8 +14,9 @@ void value_release_object(Value value) {
         list_release(value.list);
     } else if (value.type == TYPE_FRAME) {
         frame_release(value.frame);
-    } else if (drop_reference(&value.string->references)) {
-        memory_free(value.string);
+    } else if (drop_reference(value.references)) { // a string or a box
+        value_release(value.type == TYPE_TRACED ? value.traced->value : (Value){0});
+        memory_free(value.references);
     }
 }
 

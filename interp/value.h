@@ -21,6 +21,7 @@ typedef struct Value {
         Matrix *matrix; // 1x1 and float64 in a TYPE_PENDING
         struct List *list;
         struct Frame *frame;
+        struct Traced *traced;
         atomic_int *references; // the first member of each of the above
     };
 } Value;

@@ -3,6 +3,7 @@
 #include "interp/vm.h"
 
 #include "interp/convert.h"
+#include "interp/gradient/trace.h"
 #include "lib/base/memory.h"
 
 #include <pthread.h>
@@ -23,6 +24,11 @@ Status vm_fail_at(Vm *vm, Site site, const char *message) {
         report_error(&vm->report, site, message);
     }
     return STATUS_FAILED;
+}
+
+Status vm_fail_to_compile(Vm *vm, Site site) {
+    const Failure *failure = &vm->compiler->failure;
+    return vm_fail_at(vm, failure->site.source ? failure->site : site, failure->error.message);
 }
 
 // With the type a constant, only the code for it is left.
@@ -163,7 +169,10 @@ static Status test_condition(Vm *vm, const Code *code, Operand operand, Value *r
     Value condition;
     double real = 0;
     TRY(take_operand(vm, code, operand, registers, &condition));
-    Status status = value_to_double(condition, "a condition", &real, &vm->error);
+    Status status = trace_decide(vm, &condition);
+    if (status == STATUS_OK) {
+        status = value_to_double(condition, "a condition", &real, &vm->error);
+    }
     value_release(condition);
     *holds = real != 0;
     return status;

@@ -26,6 +26,8 @@ typedef struct Vm {
     Value **constants; // for each Code, by its id, in register order; made on first call
     int constant_sets;
     int depth;
+    struct Tracer
+        *tracer; // set while gradient or exportONNX follows values, which must be in order
     const char *stack_limit;
 } Vm;
 
@@ -48,11 +50,15 @@ Status vm_call(Vm *vm, const Function *function, Value *arguments, int result_co
 // Reports a failure at a place, or with a message, that the running instruction cannot supply.
 Status vm_fail_at(Vm *vm, Site site, const char *message);
 
+Status vm_fail_to_compile(Vm *vm, Site site); // with the compiler's failure
+
 void vm_free(Vm *vm);
 
 // The general form of every instruction but calls and control flow: execute.c.
 Status execute_instruction(Vm *vm, const Code *code, const Instruction *instruction,
                            Value *registers);
+Status run_instruction(Call *call);               // on arguments that are not traced
+int result_slots(const Instruction *instruction); // how many results it may set, wanted or not
 // A copy of an operand that the caller owns; fails if it is an unset variable.
 Status take_operand(Vm *vm, const Code *code, Operand operand, Value *registers, Value *value);
 

@@ -102,9 +102,22 @@ Status compile_named_function(Compiler *compiler, const char *name, Site site, b
     }
     *function = find_named_function(compiler, name, site, takes_scalar);
     if (!*function) {
-        FAIL_AT(&compiler->failure, site, "eval cannot find a DML function named '%s'", name);
+        FAIL_AT(&compiler->failure, site, "cannot find a DML function named '%s'", name);
     }
     compile_with_callees(compiler, *function);
+    arena_free(&compiler->scratch);
+    return STATUS_OK;
+}
+
+Status compile_library_function(Compiler *compiler, const char *path, const char *name, Site site,
+                                Function **function) {
+    if (setjmp(compiler->failure.escape)) {
+        return abandon(compiler);
+    }
+    *function = map_get(&library_module(compiler, path, site)->functions_by_name, name);
+    if (*function) {
+        compile_with_callees(compiler, *function);
+    }
     arena_free(&compiler->scratch);
     return STATUS_OK;
 }

@@ -34,6 +34,10 @@ Status compile_script(Compiler *compiler, const char *path, const char *text, Fu
 Status compile_named_function(Compiler *compiler, const char *name, Site site, bool takes_scalar,
                               Function **function);
 
+// A function in one of the library's files; NULL if that has none of this name.
+Status compile_library_function(Compiler *compiler, const char *path, const char *name, Site site,
+                                Function **function);
+
 // For eval: a function of no parameters that returns the default of `parameter`.
 Status compile_default(Compiler *compiler, const Function *function, Parameter *parameter,
                        Function **getter);

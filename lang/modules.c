@@ -113,6 +113,18 @@ static Module *load_from_library(Compiler *compiler, const char *path, Site site
     return module;
 }
 
+const Module *library_module(Compiler *compiler, const char *path, Site site) {
+    Module *module = map_get(&compiler->modules_by_path, path); // the other keys are absolute
+    if (!module) {
+        module = load_from_library(compiler, path, site);
+        if (!module) {
+            FAIL_AT(&compiler->failure, site, "cannot find '%s' in the library", path);
+        }
+        map_set(&compiler->arena, &compiler->modules_by_path, path, module);
+    }
+    return module;
+}
+
 static Module *find_import(Compiler *compiler, const Module *importer, const char *path,
                            Site site) {
     Module *module = load_from(compiler, "", path, site);

@@ -9,6 +9,9 @@ Module *module_load_script(Compiler *compiler, const char *path, const char *tex
 // Each file is loaded once, however it is spelt.
 Module *module_import(Compiler *compiler, const Module *importer, const char *path, Site site);
 
+// A file that the interpreter itself needs. `path` must last as long as the compiler.
+const Module *library_module(Compiler *compiler, const char *path, Site site);
+
 // NULL if nothing is sourced under that name. Fails if the file is missing.
 const Module *module_by_alias(Compiler *compiler, const Module *importer, const char *alias);
 

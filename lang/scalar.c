@@ -2,9 +2,10 @@
 
 const char *type_name(Type type) {
     static const char *const names[] = {
-        [TYPE_NONE] = "nothing",    [TYPE_BOOLEAN] = "a boolean", [TYPE_INT] = "an int",
-        [TYPE_DOUBLE] = "a double", [TYPE_STRING] = "a string",   [TYPE_MATRIX] = "a matrix",
-        [TYPE_LIST] = "a list",     [TYPE_FRAME] = "a frame",     [TYPE_PENDING] = "a double",
+        [TYPE_NONE] = "nothing",          [TYPE_BOOLEAN] = "a boolean", [TYPE_INT] = "an int",
+        [TYPE_DOUBLE] = "a double",       [TYPE_STRING] = "a string",   [TYPE_MATRIX] = "a matrix",
+        [TYPE_LIST] = "a list",           [TYPE_FRAME] = "a frame",     [TYPE_PENDING] = "a double",
+        [TYPE_TRACED] = "a traced value",
     };
     return names[type];
 }

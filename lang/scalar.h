@@ -18,6 +18,7 @@ typedef enum __attribute__((mode(DI))) Type {
     TYPE_LIST,
     TYPE_FRAME,
     TYPE_PENDING, // at run time only: a double that a device is still computing
+    TYPE_TRACED,  // at run time only: a box around a value that gradient or exportONNX follows
 } Type;
 
 // What the compiler knows about a value: a bit for each Type that it may have.

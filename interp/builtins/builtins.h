@@ -21,6 +21,7 @@
     X(network, "Networks and tensors") \
     X(tensor, "Networks and tensors") \
     X(composed, "Networks and tensors") \
+    X(gradient, "Gradients and export") \
     X(list, "Lists") \
     X(nesting, "Lists") \
     X(frame, "Frames") \

@@ -2,18 +2,11 @@
 // optional arguments, or an operator that is named at run time.
 #include "interp/builtins/builtins.h"
 
-#include <string.h>
-
 enum { BY_CELL, OUTER };
 
 static Status run_named_operator(Call *call) {
     const char *name = call->arguments[2].string->chars;
-    CellStep step = {.is_outer = call_variant(call) == OUTER};
-    while (step.function < CELL_FUNCTION_COUNT &&
-           (cell_functions[step.function].arity != 2 ||
-            strcmp(cell_functions[step.function].name, name) != 0)) {
-        step.function++;
-    }
+    CellStep step = {cell_operator_named(name), .is_outer = call_variant(call) == OUTER};
     if (step.function == CELL_FUNCTION_COUNT) {
         return FAIL(call->error, "'%s' is not an operator on two numbers", name);
     }

@@ -1,17 +1,12 @@
 // Calling a function whose name is known only at run time.
 #include "interp/builtins/builtins.h"
-#include "interp/convert.h"
-#include "interp/list.h"
+#include "interp/builtins/invocation.h"
+#include "interp/gradient/trace.h"
 #include "lib/base/memory.h"
 
 #include <string.h>
 
 enum { FIRST_RESULT, ALL_RESULTS };
-
-static Status fail_to_compile(Vm *vm, Site call) {
-    const Failure *failure = &vm->compiler->failure;
-    return vm_fail_at(vm, failure->site.source ? failure->site : call, failure->error.message);
-}
 
 // The arguments for the function, as a list, whether they came as one or not.
 static Status collect_arguments(Call *call, Value *given) {
@@ -70,18 +65,54 @@ static Status complete_argument(Call *call, const Function *function, Parameter 
             return FAIL(call->error, "%s needs the argument '%s'", function->name, parameter->name);
         }
         if (compile_default(vm->compiler, function, parameter, &getter) != STATUS_OK) {
-            return fail_to_compile(vm, call->instruction->site);
+            return vm_fail_to_compile(vm, call->instruction->site);
         }
         TRY(vm_call(vm, getter, NULL, 1, argument, call->instruction->site));
     }
-    if (value_cast(argument, parameter->type, vm->context.precision, call->error) != STATUS_OK) {
+    if (trace_cast(vm, argument, parameter->type) != STATUS_OK) {
         return FAIL(call->error, "argument '%s' of %s %s", parameter->name, function->name,
                     call->error->message);
     }
     return STATUS_OK;
 }
 
-static Status deliver_results(Call *call, const Function *function, Value *results, int count) {
+static Status find_function(Call *call, const List *given, Invocation *invocation) {
+    Function *function = NULL;
+    bool takes_scalar =
+        given->count > 0 && value_is_scalar(trace_contents(given->entries[0].value));
+    if (compile_named_function(call->vm->compiler, call->arguments[0].string->chars,
+                               call->instruction->site, takes_scalar, &function) != STATUS_OK) {
+        return vm_fail_to_compile(call->vm, call->instruction->site);
+    }
+    int count = function->parameters.count;
+    Value *values = memory_allocate_zeroed(count + function->results.count, sizeof(Value));
+    if (!values) {
+        return FAIL_MEMORY(call->error);
+    }
+    *invocation = (Invocation){function, values, values + count};
+    return STATUS_OK;
+}
+
+static Status complete_arguments(Call *call, Invocation *invocation) {
+    Parameters parameters = invocation->function->parameters;
+    for (int i = 0; i < parameters.count; i++) {
+        TRY(complete_argument(call, invocation->function, &parameters.items[i],
+                              &invocation->arguments[i]));
+    }
+    return STATUS_OK;
+}
+
+Status invocation_prepare(Call *call, const List *given, Invocation *invocation) {
+    TRY(find_function(call, given, invocation));
+    TRY(match_arguments(invocation->function, given, invocation->arguments, call->error));
+    return complete_arguments(call, invocation);
+}
+
+Status invocation_run(Call *call, Invocation *invocation, int count) {
+    const Function *function = invocation->function;
+    Value *results = invocation->results;
+    TRY(vm_call(call->vm, function, invocation->arguments, count, results,
+                call->instruction->site));
     for (int i = 0; i < count; i++) {
         TRY(value_await(&results[i], call->error));
         if (results[i].type == TYPE_NONE) {
@@ -89,67 +120,57 @@ static Status deliver_results(Call *call, const Function *function, Value *resul
                         function->results.items[i].name);
         }
     }
-    if (call_variant(call) == FIRST_RESULT && count > 0) {
-        call->results[0] = value_take(results);
-        bool is_number = type_is_number(call->results[0].type);
-        return value_cast(call->results, is_number ? TYPE_MATRIX : TYPE_NONE,
-                          call->vm->context.precision, call->error);
-    }
-    TRY(list_new(call->results, call->error));
-    for (int i = 0; i < count; i++) {
-        TRY(list_append_named(call->results, results[i], function->results.items[i].name,
-                              call->error));
+    return STATUS_OK;
+}
+
+Status invocation_list_results(const Invocation *invocation, int first, Value *list, Error *error) {
+    Parameters results = invocation->function->results;
+    TRY(list_new(list, error));
+    for (int i = first; i < results.count; i++) {
+        TRY(list_append_named(list, invocation->results[i], results.items[i].name, error));
     }
     return STATUS_OK;
 }
 
-// `values` has room for the function's arguments and then its results.
-static Status call_with(Call *call, const Function *function, const List *given, Value *values) {
-    Parameters parameters = function->parameters;
-    // A function of one list gets the list itself, unless that only wraps another.
-    bool wraps_list = given->count == 1 && given->entries[0].value.type == TYPE_LIST;
-    if (parameters.count == 1 && parameters.items[0].type == TYPE_LIST && call->count == 2 &&
-        !wraps_list) {
-        values[0] = value_retain(call->arguments[1]);
-    } else {
-        TRY(match_arguments(function, given, values, call->error));
+void invocation_free(Invocation *invocation) {
+    const Function *function = invocation->function;
+    for (int i = 0; function && i < function->parameters.count + function->results.count; i++) {
+        value_release(invocation->arguments[i]);
     }
-    for (int i = 0; i < parameters.count; i++) {
-        TRY(complete_argument(call, function, &parameters.items[i], &values[i]));
-    }
-    int count = function->results.count;
-    count = call_variant(call) == FIRST_RESULT && count > 1 ? 1 : count;
-    Value *results = values + parameters.count;
-    TRY(vm_call(call->vm, function, values, count, results, call->instruction->site));
-    return deliver_results(call, function, results, count);
+    memory_free(invocation->arguments);
 }
 
-static Status call_by_name(Call *call, const List *given) {
-    Function *function = NULL;
-    bool takes_scalar = given->count > 0 && value_is_scalar(given->entries[0].value);
-    if (compile_named_function(call->vm->compiler, call->arguments[0].string->chars,
-                               call->instruction->site, takes_scalar, &function) != STATUS_OK) {
-        return fail_to_compile(call->vm, call->instruction->site);
+static Status evaluate(Call *call, const List *given, Invocation *invocation) {
+    TRY(find_function(call, given, invocation));
+    const Function *function = invocation->function;
+    // A function of one list gets the list itself, unless that only wraps another.
+    bool wraps_list = given->count == 1 && given->entries[0].value.type == TYPE_LIST;
+    if (function->parameters.count == 1 && function->parameters.items[0].type == TYPE_LIST &&
+        call->count == 2 && !wraps_list) {
+        invocation->arguments[0] = value_retain(call->arguments[1]);
+    } else {
+        TRY(match_arguments(function, given, invocation->arguments, call->error));
     }
-    int total = function->parameters.count + function->results.count;
-    Value *values = memory_allocate_zeroed(total, sizeof(Value));
-    if (!values) {
-        return FAIL_MEMORY(call->error);
+    TRY(complete_arguments(call, invocation));
+    if (call_variant(call) == ALL_RESULTS || function->results.count == 0) {
+        TRY(invocation_run(call, invocation, function->results.count));
+        return invocation_list_results(invocation, 0, call->results, call->error);
     }
-    Status status = call_with(call, function, given, values);
-    for (int i = 0; i < total; i++) {
-        value_release(values[i]);
-    }
-    memory_free(values);
-    return status;
+    TRY(invocation_run(call, invocation, 1));
+    call->results[0] = value_take(invocation->results);
+    Type type = trace_contents(call->results[0]).type;
+    bool is_number = type_is_number(type) || type == TYPE_PENDING;
+    return trace_cast(call->vm, call->results, is_number ? TYPE_MATRIX : TYPE_NONE);
 }
 
 static Status run_eval(Call *call) {
     Value given = {0};
+    Invocation invocation = {0};
     Status status = collect_arguments(call, &given);
     if (status == STATUS_OK) {
-        status = call_by_name(call, given.list);
+        status = evaluate(call, given.list, &invocation);
     }
+    invocation_free(&invocation);
     value_release(given);
     return status;
 }

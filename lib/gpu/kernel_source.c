@@ -21,7 +21,7 @@ static const char *const files[FILE_COUNT] = {
 // Helper macros are expanded on the way, which is why this file must not see <tgmath.h>.
 #define SOURCE_OF(expression) #expression
 static const char *const expressions[CELL_FUNCTION_COUNT] = {
-#define X(id, name, arity, result, cost, expression) SOURCE_OF(expression),
+#define X(id, name, arity, result, cost, expression, ...) SOURCE_OF(expression),
     CELL_FUNCTIONS(X)
 #undef X
 };

@@ -11,8 +11,8 @@
 SPECIALIZED double cell_apply_inline(CellFunction function, double x, double y, double z) {
     typedef double real;
     switch (function) {
-#define X(id, name, arity, result, cost, expression) \
-    case CELL_##id:                                  \
+#define X(id, name, arity, result, cost, expression, ...) \
+    case CELL_##id:                                       \
         return (real)(expression);
         CELL_FUNCTIONS(X)
 #undef X

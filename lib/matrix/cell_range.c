@@ -149,7 +149,7 @@ static CellRange step_range(const CellStep *step, const CellRange *values) {
     if (function == CELL_IFELSE) {
         return is_zero(x) ? z : !x.may_be_zero ? y : either(y, z);
     }
-    if (function == CELL_AND && (is_zero(x) || is_zero(y))) {
+    if ((function == CELL_AND || function == CELL_CHAIN) && (is_zero(x) || is_zero(y))) {
         return cell_range_constant(0);
     }
     if (function == CELL_MULTIPLY && (is_zero(x) || is_zero(y))) {

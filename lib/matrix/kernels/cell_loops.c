@@ -56,7 +56,7 @@ ALWAYS_INLINE void run_loop(LaneFunction *function, int arity, real *out, const 
         run_loop(lanes_##id, arity, out, values, step, count);                                 \
     }
 
-#define X(id, name, arity, result, cost, expression) DEFINE_LOOP(id, arity, expression)
+#define X(id, name, arity, result, cost, expression, ...) DEFINE_LOOP(id, arity, expression)
 CELL_FUNCTIONS(X)
 #undef X
 

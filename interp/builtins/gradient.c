@@ -1,0 +1,158 @@
+// Differentiating a DML function.
+#include "interp/builtins/builtins.h"
+#include "interp/builtins/invocation.h"
+#include "interp/convert.h"
+#include "interp/gradient/tape.h"
+
+#include <string.h>
+
+enum { FUNCTION, ARGUMENTS, WANTED };
+enum { LOSS, GRADIENTS, OTHERS };
+
+typedef Status Change(Tape *tape, Value *value);
+
+// Changes a value in place, or each entry of a list, however deep.
+static Status change_leaves(Tape *tape, Value *value, Change *change) {
+    if (value->type != TYPE_LIST) {
+        return change(tape, value);
+    }
+    for (int64_t i = 0; i < value->list->count; i++) {
+        Value entry = value_retain(value->list->entries[i].value);
+        Status status = change_leaves(tape, &entry, change);
+        status = status == STATUS_OK ? list_set(value, i, entry, &tape->vm->error) : status;
+        value_release(entry);
+        TRY(status);
+    }
+    return STATUS_OK;
+}
+
+// list(a=1) holds an int, but means a number.
+static Status trace_parameter(Tape *tape, Value *value) {
+    *value = value->type == TYPE_INT ? double_value(value_real(*value)) : *value;
+    bool has_slope = value->type == TYPE_DOUBLE || value->type == TYPE_MATRIX;
+    return has_slope ? tape_add_parameter(tape, value) : STATUS_OK;
+}
+
+static Status replace_by_gradient(Tape *tape, Value *value) {
+    Value gradient = double_value(0);
+    if (value->type == TYPE_TRACED) {
+        TRY(tape_take_gradient(tape, value->traced->mark, &gradient));
+    }
+    value_put(value, gradient);
+    return value_await(value, &tape->vm->error);
+}
+
+static bool is_differentiable(Type type) {
+    return type == TYPE_DOUBLE || type == TYPE_MATRIX || type == TYPE_LIST;
+}
+
+// Traces an argument, and notes it in `traced` by its parameter's name.
+static Status trace_argument(Tape *tape, Invocation *invocation, int index, Value *traced) {
+    Value *argument = &invocation->arguments[index];
+    TRY(value_await(argument, &tape->vm->error));
+    TRY(change_leaves(tape, argument, trace_parameter));
+    return list_append_named(traced, *argument, invocation->function->parameters.items[index].name,
+                             &tape->vm->error);
+}
+
+static Status trace_named(Tape *tape, Invocation *invocation, Value name, Value *traced) {
+    Error *error = &tape->vm->error;
+    const Function *function = invocation->function;
+    if (name.type != TYPE_STRING) {
+        return FAIL(error, "wrt must hold names of parameters, not %s", value_describe(name).text);
+    }
+    int64_t earlier = 0;
+    if (list_position(traced->list, name, &earlier, error) == STATUS_OK) {
+        return FAIL(error, "wrt names '%s' twice", name.string->chars);
+    }
+    for (int i = 0; i < function->parameters.count; i++) {
+        const Parameter *parameter = &function->parameters.items[i];
+        if (strcmp(parameter->name, name.string->chars) == 0) {
+            return is_differentiable(parameter->type)
+                       ? trace_argument(tape, invocation, i, traced)
+                       : FAIL(error, "'%s' has no gradient: %s declares it as %s", parameter->name,
+                              function->name, type_name(parameter->type));
+        }
+    }
+    return FAIL(error, "%s has no parameter named '%s'", function->name, name.string->chars);
+}
+
+static Status trace_wanted(Tape *tape, Invocation *invocation, Value wanted, Value *traced) {
+    TRY(list_new(traced, &tape->vm->error));
+    if (wanted.type == TYPE_NONE) {
+        Parameters parameters = invocation->function->parameters;
+        for (int i = 0; i < parameters.count; i++) {
+            if (is_differentiable(parameters.items[i].type)) {
+                TRY(trace_argument(tape, invocation, i, traced));
+            }
+        }
+        return STATUS_OK;
+    }
+    if (wanted.type != TYPE_LIST) {
+        return trace_named(tape, invocation, wanted, traced);
+    }
+    for (int64_t i = 0; i < wanted.list->count; i++) {
+        TRY(trace_named(tape, invocation, wanted.list->entries[i].value, traced));
+    }
+    return STATUS_OK;
+}
+
+static Status run_forward(Call *call, Invocation *invocation) {
+    const Function *function = invocation->function;
+    if (function->results.count == 0) {
+        return FAIL(call->error, "%s has no result to differentiate", function->name);
+    }
+    bool wants_others = call->instruction->result_count > OTHERS;
+    TRY(invocation_run(call, invocation, wants_others ? function->results.count : 1));
+    Value loss = trace_contents(invocation->results[0]);
+    if (loss.type == TYPE_STRING ||
+        trace_cast(call->vm, invocation->results, TYPE_DOUBLE) != STATUS_OK) {
+        return FAIL(call->error, "the first result of %s must be a number, not %s", function->name,
+                    value_describe(loss).text);
+    }
+    if (wants_others) {
+        TRY(invocation_list_results(invocation, 1, &call->results[OTHERS], call->error));
+    }
+    return trace_strip(&call->results[OTHERS], call->error);
+}
+
+static Status differentiate(Call *call, Tape *tape, Invocation *invocation) {
+    Vm *vm = call->vm;
+    TRY(invocation_prepare(call, call->arguments[ARGUMENTS].list, invocation));
+    TRY(trace_wanted(tape, invocation, call->arguments[WANTED], &call->results[GRADIENTS]));
+    vm->tracer = &tape->tracer;
+    TRY(run_forward(call, invocation));
+    vm->tracer = NULL;
+    Value loss = invocation->results[0];
+    TRY(loss.type == TYPE_TRACED ? tape_backward(tape, loss) : STATUS_OK);
+    call->results[LOSS] = value_retain(trace_contents(loss));
+    return change_leaves(tape, &call->results[GRADIENTS], replace_by_gradient);
+}
+
+static Status run_gradient(Call *call) {
+    Tracer *outer = call->vm->tracer;
+    Tape tape = tape_new(call->vm);
+    Invocation invocation = {0};
+    Status status = differentiate(call, &tape, &invocation);
+    call->vm->tracer = outer;
+    invocation_free(&invocation);
+    tape_free(&tape);
+    return status;
+}
+
+// The tracer has taken the value out of its box, and the rule for this builtin leaves it so.
+static Status run_stop_gradient(Call *call) {
+    call->results[0] = value_take(call->arguments);
+    return STATUS_OK;
+}
+
+const Builtin gradient_builtins[] = {
+    {"gradient", "string function, list arguments, unknown wrt = none",
+     "`[loss, gradients, others]`: calls a DML function whose first result is a number. Gives "
+     "that, a named list of its gradients for the parameters that `wrt` names, and a named list of "
+     "the other results. See [gradients](gradients.md).",
+     RETURNS(3, MAY_BE_DOUBLE | MAY_BE_LIST), run_gradient, HAS_EFFECT},
+    {"stopGradient", "unknown x", "x itself, which `gradient` treats as a constant.",
+     RETURNS(1, MAY_BE_ANYTHING), run_stop_gradient, MATRIX_GIVES_MATRIX},
+    {0},
+};

@@ -1,0 +1,26 @@
+// A call of a DML function whose name and arguments are known only at run time.
+#ifndef GRAM_INTERP_BUILTINS_INVOCATION_H
+#define GRAM_INTERP_BUILTINS_INVOCATION_H
+
+#include "interp/list.h"
+#include "interp/vm.h"
+
+// It owns its values: one for each of the function's parameters and results. A zeroed one is empty.
+typedef struct Invocation {
+    const Function *function;
+    Value *arguments, *results;
+} Invocation;
+
+// Finds the function that the call's first argument names. Entries of `given` go to its parameters,
+// by name or in order, and are converted to their types; the others get their defaults.
+Status invocation_prepare(Call *call, const List *given, Invocation *invocation);
+
+// Takes over the arguments, and gives the first `count` results, all of them set.
+Status invocation_run(Call *call, Invocation *invocation, int count);
+
+// A named list of the results from `first` on.
+Status invocation_list_results(const Invocation *invocation, int first, Value *list, Error *error);
+
+void invocation_free(Invocation *invocation);
+
+#endif

@@ -1,0 +1,41 @@
+// Follows chosen values through a running function, for gradient and exportONNX.
+//
+// A traced value is a box around an ordinary one. No fast path of the VM accepts a box, so each
+// instruction that meets one comes here, is run on the contents, and is shown to the tracer. Calls,
+// moves and lists carry boxes as they do any value.
+#ifndef GRAM_INTERP_GRADIENT_TRACE_H
+#define GRAM_INTERP_GRADIENT_TRACE_H
+
+#include "interp/vm.h"
+
+typedef struct Traced {
+    atomic_int references;
+    Value value;
+    void *mark; // what the tracer knows the value by
+} Traced;
+
+typedef struct Tracer {
+    // Runs a call whose arguments are out of their boxes. `sources` has the mark of each, or NULL;
+    // a list has that of an entry. Results whose `marks` it sets are traced in turn. The call's
+    // instruction may be a short-lived stand-in for the context's origin.
+    Status (*follow)(struct Tracer *tracer, Call *call, void *const *sources, void **marks);
+    const char *against_decisions; // the message if a traced value steers the program, or NULL
+} Tracer;
+
+static inline Value trace_contents(Value value) {
+    return value.type == TYPE_TRACED ? value.traced->value : value;
+}
+
+// Each of these works in place.
+Status trace_box(Value *value, void *mark, Error *error);
+Status trace_strip(Value *value, Error *error);     // takes off every box, inside lists too
+Status trace_decide(Vm *vm, Value *value);          // for a condition or the like
+Status trace_cast(Vm *vm, Value *value, Type type); // value_cast, for a value that may be traced
+
+// run_instruction, while the VM has a tracer.
+Status trace_instruction(Call *call);
+
+// Whether an instruction calls the builtin whose row has these names.
+bool calls_builtin(const Instruction *instruction, const char *names);
+
+#endif
