@@ -4,6 +4,7 @@
 #include "interp/builtins/builtins.h"
 #include "interp/convert.h"
 #include "interp/frames.h"
+#include "lib/table/nonzeros.h"
 #include "lib/table/order.h"
 #include "lib/table/work.h"
 
@@ -103,6 +104,10 @@ static Status run_remove_empty(Call *call) {
     return remove_empty(arguments[TARGET].matrix, removal, matrix_result(call, 0), call->error);
 }
 
+static Status run_nonzeros(Call *call) {
+    return list_nonzeros(call->arguments[0].matrix, matrix_result(call, 0), call->error);
+}
+
 #define TRIANGLE "matrix target, boolean diag = FALSE, boolean values = FALSE"
 
 const Builtin rearrange_builtins[] = {
@@ -127,5 +132,9 @@ const Builtin rearrange_builtins[] = {
      "Drops the `rows` or `cols` that are all zeros, or those where `select` is 0. If none is "
      "left, `empty.return` gives one of zeros.",
      RETURNS(1, MAY_BE_DATA), run_remove_empty, RUNS_ON_HOST | MATRIX_GIVES_MATRIX},
+    {"nonzeros", "matrix x",
+     "A row for each cell that is not 0, in row order: its row, its column and its value. `table` "
+     "reverses this.",
+     RETURNS_MATRIX, run_nonzeros, READS_ON_HOST},
     {0},
 };
