@@ -186,14 +186,11 @@ static void survey_block(const Block *block) {
 
 // Variables that another way out of the previous block would have needed.
 static void release_dead_variables(Emitter *emitter, const Block *block) {
-    const Graph *graph = emitter->graph;
-    for (int word = 0; word < live_words(graph); word++) {
-        for (uint64_t dead = block->arriving[word] & ~block->live_in[word]; dead;
-             dead &= dead - 1) {
-            Variable *variable = graph->carried.items[word * 64 + __builtin_ctzll(dead)];
-            if (variable->types & HOLDS_MEMORY) {
-                add_transfer(emitter, (Operand){variable_register(emitter, variable), true}, NULL);
-            }
+    for (int bit = 0; (bit = bit_set_next_outside(block->arriving, block->live_in, bit)) >= 0;
+         bit++) {
+        Variable *variable = emitter->graph->carried.items[bit];
+        if (variable->types & HOLDS_MEMORY) {
+            add_transfer(emitter, (Operand){variable_register(emitter, variable), true}, NULL);
         }
     }
 }
@@ -240,13 +237,10 @@ static void emit_block(Emitter *emitter, Block *block, const Block *following) {
 
 static void find_arriving_variables(Graph *graph) {
     for (int b = 0; b < graph->blocks.count; b++) {
-        graph->blocks.items[b]->arriving = NEW_ARRAY(graph->arena, uint64_t, live_words(graph));
-    }
-    for (int b = 0; b < graph->blocks.count; b++) {
         const Block *block = graph->blocks.items[b];
-        for (int word = 0; block->other && word < live_words(graph); word++) {
-            block->next->arriving[word] |= block->live_out[word];
-            block->other->arriving[word] |= block->live_out[word];
+        if (block->other) {
+            bit_set_add_all(graph->arena, &block->next->arriving, block->live_out);
+            bit_set_add_all(graph->arena, &block->other->arriving, block->live_out);
         }
     }
 }

@@ -3,6 +3,7 @@
 #ifndef GRAM_LANG_GRAPH_H
 #define GRAM_LANG_GRAPH_H
 
+#include "lang/bit_set.h"
 #include "lang/compiler.h"
 
 typedef struct Block Block;
@@ -72,8 +73,8 @@ struct Block {
     Node *exit;          // OP_JUMP, OP_BRANCH, OP_LOOP or OP_RETURN
     Block *next;         // where a jump, a true condition or a finished loop goes
     Block *other;        // where a false condition or an unfinished loop goes
-    uint64_t *live_in, *live_out;
-    uint64_t *arriving; // live at the end of some block that leads here
+    BitSet live_in, live_out;
+    BitSet arriving; // live at the end of some block that leads here
     int address;
 };
 
@@ -105,12 +106,8 @@ Code *graph_emit(Graph *graph, Arena *lasting, bool chains_rows);
 // Inserts OP_ROWS among the instructions from `from` on, none of which may jump or be jumped to.
 void code_chain_rows(Code *code, int from, Arena *lasting);
 
-static inline int live_words(const Graph *graph) {
-    return (graph->carried.count + 63) / 64;
-}
-
-static inline bool is_live(const uint64_t *set, const Variable *variable) {
-    return variable->bit >= 0 && (set[variable->bit / 64] >> (variable->bit % 64) & 1);
+static inline bool is_live(BitSet set, const Variable *variable) {
+    return variable->bit >= 0 && bit_set_has(set, variable->bit);
 }
 
 static inline bool node_applies(const Node *node) {

@@ -1,15 +1,6 @@
 // Which variables are live where, and the removal of what nothing reads.
 #include "lang/graph.h"
 
-#include <string.h>
-
-static void set_bit(uint64_t *set, const Variable *variable, bool on) {
-    if (variable->bit >= 0) {
-        uint64_t mask = (uint64_t)1 << (variable->bit % 64);
-        set[variable->bit / 64] = (set[variable->bit / 64] & ~mask) | (on ? mask : 0);
-    }
-}
-
 // Most variables never cross from one block to another, and need no bit.
 static void number_variables(Graph *graph) {
     graph->carried.count = 0;
@@ -47,8 +38,8 @@ static bool is_needed_store(const Block *block, Store store) {
     return is_live(block->live_out, store.variable) && store.value->variable != store.variable;
 }
 
-// Counts uses by what is needed given `live_out`, and sets `live` to what that reads on entry.
-static void trace_block(const Graph *graph, Block *block, uint64_t *live) {
+// Counts uses by what is needed given `live_out`, and gives what that reads on entry.
+static BitSet trace_block(Arena *arena, Block *block, bool counts_every_read) {
     for (int i = 0; i < block->nodes.count; i++) {
         Node *node = block->nodes.items[i];
         node->uses = 0;
@@ -56,12 +47,12 @@ static void trace_block(const Graph *graph, Block *block, uint64_t *live) {
             node->results.items[j]->uses = 0;
         }
     }
-    memcpy(live, block->live_out, live_words(graph) * sizeof *live);
+    BitSet live = block->live_out;
     for (int i = 0; i < block->stores.count; i++) {
         Store store = block->stores.items[i];
         if (is_needed_store(block, store)) {
             store.value->uses++;
-            set_bit(live, store.variable, false);
+            live = bit_set_put(arena, live, store.variable->bit, false);
         }
     }
     use_operands(block->exit);
@@ -69,40 +60,34 @@ static void trace_block(const Graph *graph, Block *block, uint64_t *live) {
         const Node *node = block->nodes.items[i];
         if (is_needed(node)) {
             use_operands(node);
-            if (node->variable) {
-                set_bit(live, node->variable, true);
-            }
+        }
+        if (node->variable && (counts_every_read || is_needed(node))) {
+            live = bit_set_put(arena, live, node->variable->bit, true);
         }
     }
+    return live;
 }
 
-static bool add_set(const Graph *graph, uint64_t *set, const uint64_t *more) {
-    bool grew = false;
-    for (int word = 0; word < live_words(graph); word++) {
-        grew |= (more[word] & ~set[word]) != 0;
-        set[word] |= more[word];
-    }
-    return grew;
-}
-
-// A read counts only if its reader is needed, so a dead chain goes at once, across blocks too.
+// A read counts only if its reader is needed, so a dead chain goes at once, across blocks too. But
+// a chain that runs against a loop takes a sweep for each link, so past a limit every read counts.
 static void find_live_variables(Graph *graph) {
-    int words = live_words(graph);
+    enum { EXACT_SWEEPS = 16 };
+    Arena *arena = graph->arena;
     for (int b = 0; b < graph->blocks.count; b++) {
         Block *block = graph->blocks.items[b];
-        block->live_in = NEW_ARRAY(graph->arena, uint64_t, words);
-        block->live_out = NEW_ARRAY(graph->arena, uint64_t, words);
+        block->live_in = block->live_out = block->arriving = bit_set_empty(graph->carried.count);
     }
-    uint64_t *live = NEW_ARRAY(graph->arena, uint64_t, words);
-    for (bool is_first = true, changed = true; changed; is_first = false) {
+    bool changed = true;
+    for (int sweep = 0; changed; sweep++) {
         changed = false;
         for (int b = graph->blocks.count - 1; b >= 0; b--) {
             Block *block = graph->blocks.items[b];
-            bool grew = block->next && add_set(graph, block->live_out, block->next->live_in);
-            grew |= block->other && add_set(graph, block->live_out, block->other->live_in);
-            if (grew || is_first) {
-                trace_block(graph, block, live);
-                changed |= add_set(graph, block->live_in, live);
+            bool grew =
+                block->next && bit_set_add_all(arena, &block->live_out, block->next->live_in);
+            grew |= block->other && bit_set_add_all(arena, &block->live_out, block->other->live_in);
+            if (grew || sweep == 0 || sweep == EXACT_SWEEPS) {
+                BitSet live = trace_block(arena, block, sweep >= EXACT_SWEEPS);
+                changed |= bit_set_add_all(arena, &block->live_in, live);
             }
         }
     }
