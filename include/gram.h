@@ -28,7 +28,7 @@ typedef struct GramOptions {
     GramDevice device;
     bool single_precision;
     bool no_optimizer;
-    bool check_only; // compile, but do not run
+    bool check_only; // gram_run_* compile, report several errors, and do not run
     bool has_seed;   // makes every unseeded rand and sample repeatable
     int64_t seed;
     const char *const *arguments;       // "NAME=VALUE" for each $NAME; ends with NULL
@@ -77,8 +77,7 @@ bool gram_was_interrupted(const Gram *gram); // whether that is why the last one
 
 // An immutable value. A function that returns a pointer without const gives a handle for
 // gram_value_free, or NULL on failure. No function takes over a handle that it is given.
-// Free all handles that an interpreter has seen before gram_free. Any thread may free one at any
-// time, except that with a GPU in use the interpreter must be idle.
+// Handles may outlive the interpreter, and any thread may free one at any time.
 typedef struct GramValue GramValue;
 
 typedef enum GramType {

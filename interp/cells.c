@@ -115,7 +115,7 @@ Status run_cells(Call *call) {
     Status status = run_program(call, &cells->program, call->vm->context.precision, call->arguments,
                                 call->results, &failed_step);
     if (failed_step >= 0) {
-        return vm_fail_at(call->vm, cells->step_sites[failed_step], call->error->message);
+        return blame_step(call, failed_step);
     }
     return status;
 }

@@ -4,32 +4,27 @@
 #include "interp/convert.h"
 #include "interp/gradient/trace.h"
 #include "lib/base/clock.h"
+#include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
 
 enum { FEW_ARGUMENTS = MAX_CELL_INPUTS, MAX_RESULTS = MAX_CELL_OUTPUTS };
 _Static_assert((int)MAX_BUILTIN_RESULTS <= MAX_RESULTS, "a builtin's results must fit");
 
-static Status fail_unset(Vm *vm, const Code *code, Operand operand) {
-    const char *name = code->register_names.items[operand.index];
-    if (name && *name) {
-        return FAIL(&vm->error, "the variable '%s' has not been set", name);
-    }
-    return FAIL(&vm->error, "this uses a variable, or a function's result, that was never set");
-}
-
-static inline Status take(Vm *vm, const Code *code, Operand operand, Value *registers,
-                          bool sees_unset, Value *value) {
+static inline Status take(Vm *vm, const Code *code, const Instruction *instruction, int index,
+                          Value *registers, bool sees_unset, Value *value) {
+    Operand operand = instruction->operands[index];
     Value *source = &registers[operand.index];
     // A constant that is nothing is an omitted subscript or argument.
     if (source->type == TYPE_NONE && operand.index >= 0 && !sees_unset) {
-        return fail_unset(vm, code, operand);
+        return blame_unset(vm, code, instruction, operand.index);
     }
     *value = operand.is_last ? value_take(source) : value_retain(*source);
     return STATUS_OK;
 }
 
-Status take_operand(Vm *vm, const Code *code, Operand operand, Value *registers, Value *value) {
-    return take(vm, code, operand, registers, false, value);
+Status take_operand(Vm *vm, const Code *code, const Instruction *instruction, int index,
+                    Value *registers, Value *value) {
+    return take(vm, code, instruction, index, registers, false, value);
 }
 
 static Status run_cast(Call *call) {
@@ -143,7 +138,7 @@ Status execute_instruction(Vm *vm, const Code *code, const Instruction *instruct
         instruction->opcode == OP_BUILTIN && (instruction->detail.builtin->flags & SEES_UNSET);
     int taken = 0;
     arguments[0].type = TYPE_NONE; // some builtins have none
-    while (taken < count && take(vm, code, instruction->operands[taken], registers, sees_unset,
+    while (taken < count && take(vm, code, instruction, taken, registers, sees_unset,
                                  &arguments[taken]) == STATUS_OK) {
         taken++;
     }
@@ -152,6 +147,9 @@ Status execute_instruction(Vm *vm, const Code *code, const Instruction *instruct
     Status status = taken < count ? STATUS_FAILED
                     : vm->tracer  ? trace_instruction(&call)
                                   : run_instruction(&call);
+    if (taken == count && unless_interrupted(status, &vm->error) != STATUS_OK) {
+        status = blame_arguments(&call);
+    }
     for (int i = 0; i < taken; i++) {
         value_release(arguments[i]);
     }

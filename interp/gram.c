@@ -1,9 +1,9 @@
-// The public API.
-#include "include/gram.h"
-
+// The public API: making an interpreter, and what every run has in common.
 #include "interp/builtins/builtins.h"
 #include "interp/installation.h"
+#include "interp/interpreter.h"
 #include "lib/base/clock.h"
+#include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
 #include "lib/base/threads.h"
 
@@ -13,24 +13,37 @@
 
 enum { DEFAULT_STATS_ROWS = 10 };
 
-struct Gram {
-    GramOptions options;
-    Compiler compiler;
-    Vm vm;
-};
-
 static const DeviceChoice choices[] = {[GRAM_DEVICE_AUTO] = DEVICE_AUTO,
                                        [GRAM_DEVICE_CPU] = DEVICE_CPU,
                                        [GRAM_DEVICE_CUDA] = DEVICE_CUDA,
                                        [GRAM_DEVICE_OPENCL] = DEVICE_OPENCL};
 
-Gram *gram_new(const GramOptions *options) {
+static ssize_t forward_output(void *gram, const char *text, size_t length) {
+    const GramOptions *options = &((Gram *)gram)->options;
+    options->print(options->context, text, length);
+    return (ssize_t)length;
+}
+
+static FILE *open_output(Gram *gram) {
+    if (!gram->options.print) {
+        return gram->options.output ? gram->options.output : stdout;
+    }
+    FILE *stream = fopencookie(gram, "w", (cookie_io_functions_t){.write = forward_output});
+    if (stream) {
+        setvbuf(stream, NULL, _IONBF, 0); // a buffer would split lines
+    }
+    return stream;
+}
+
+Gram *gram_new(const GramOptions *wanted) {
     static const char *const nothing[] = {NULL};
     Gram *gram = memory_allocate_zeroed(1, sizeof(Gram));
     if (!gram) {
         return NULL;
     }
-    gram->options = *options;
+    GramOptions *options = &gram->options;
+    *options = *wanted;
+    options->no_optimizer |= options->stops_on_nan;
     gram->options.library_folders = library_folders_new(options->library_folders);
     compiler_init(
         &gram->compiler,
@@ -40,7 +53,10 @@ Gram *gram_new(const GramOptions *options) {
     Vm *vm = &gram->vm;
     vm->compiler = &gram->compiler;
     vm->options = &gram->options;
-    vm->output = options->output ? options->output : stdout;
+    vm->output = open_output(gram);
+    gram->watch =
+        (Watch){options->profile ? profile_new() : NULL, .stops_on_nan = options->stops_on_nan};
+    vm->watch = options->profile || options->stops_on_nan ? &gram->watch : NULL;
     vm->context.precision = options->single_precision ? PRECISION_SINGLE : PRECISION_DOUBLE;
     vm->context.seed_state = (uint64_t)options->seed;
     bool is_seeded =
@@ -48,7 +64,8 @@ Gram *gram_new(const GramOptions *options) {
     vm->stats = options->stats ? memory_allocate_zeroed(1, sizeof(Stats)) : NULL;
     vm->explain = options->explain;
     vm->context.deferred = options->no_optimizer ? NULL : deferred_new(observe_deferred_work, vm);
-    if (!is_seeded || !gram->options.library_folders || (options->stats && !vm->stats) ||
+    if (!is_seeded || !vm->output || (options->profile && !gram->watch.profile) ||
+        !gram->options.library_folders || (options->stats && !vm->stats) ||
         (!options->no_optimizer && !vm->context.deferred)) {
         gram_free(gram);
         return NULL;
@@ -60,12 +77,19 @@ void gram_free(Gram *gram) {
     if (!gram) {
         return;
     }
+    session_free(&gram->session);
     vm_free(&gram->vm);
     deferred_free(gram->vm.context.deferred);
     if (gram->vm.context.placer) {
         placer_close(gram->vm.context.placer);
     }
+    if (gram->options.print && gram->vm.output) {
+        fclose(gram->vm.output);
+    }
     memory_free(gram->vm.stats);
+    profile_free(gram->watch.profile);
+    text_free(&gram->answer);
+    memory_free(gram->completions);
     compiler_free(&gram->compiler);
     memory_free((void *)gram->options.library_folders);
     memory_free(gram);
@@ -80,71 +104,120 @@ static void write_and_free(Text *text, FILE *stream) {
     text_free(text);
 }
 
-static void explain(const Gram *gram, int first) {
-    Text text = {0};
-    for (int i = first; i < gram->compiler.compiled_count; i++) {
-        code_explain(gram->compiler.queue.items[i]->code, &text);
-    }
-    write_and_free(&text, gram->options.explain);
-}
-
-static void report_stats(Gram *gram) {
-    Text text = {0};
-    int rows = gram->options.stats_rows;
-    stats_report(gram->vm.stats, rows > 0 ? rows : DEFAULT_STATS_ROWS, &text);
-    if (gram->vm.context.placer) {
-        placer_report(gram->vm.context.placer, &text);
-    }
-    write_and_free(&text, gram->options.stats);
-}
-
-static Status execute(Gram *gram, const Function *main) {
+void report_costs(Gram *gram) {
     Vm *vm = &gram->vm;
-    if (!vm->context.placer) {
-        TRY(placer_open(choices[gram->options.device], &vm->context.placer, &vm->error));
+    Text text = {0};
+    if (vm->depth == 0 && gram->watch.profile) {
+        profile_report(gram->watch.profile, &text);
+        write_and_free(&text, gram->options.profile);
     }
-    TRY(vm_call(vm, main, NULL, 0, NULL, (Site){0}));
-    return context_finish(&vm->context, &vm->error);
+    if (vm->depth == 0 && vm->stats && vm->report.length == 0) {
+        int rows = gram->options.stats_rows;
+        stats_report(vm->stats, rows > 0 ? rows : DEFAULT_STATS_ROWS, &text);
+        if (vm->context.placer) {
+            placer_report(vm->context.placer, &text);
+        }
+        write_and_free(&text, gram->options.stats);
+    }
 }
 
-static bool run(Gram *gram, const char *path, const char *text) {
+Run run_begin(Gram *gram) {
     Vm *vm = &gram->vm;
-    Compiler *compiler = &gram->compiler;
+    Run run = {gram, interrupt_flag, gram->compiler.script, vm->stats ? clock_nanoseconds() : 0};
     text_clear(&vm->report);
     vm->reported_calls = 0;
     vm->stack_limit = NULL;
-    int64_t start = clock_nanoseconds();
-    int already_compiled = compiler->compiled_count;
-    Function *main = NULL;
-    if (compile_script(compiler, path, text, &main) != STATUS_OK) {
-        vm_fail_at(vm, compiler->failure.site, compiler->failure.error.message);
-        return false;
-    }
-    int64_t compiled = clock_nanoseconds();
-    if (gram->options.explain) {
-        explain(gram, already_compiled);
-    }
-    Status status = gram->options.check_only ? STATUS_OK : execute(gram, main);
+    atomic_store_explicit(&gram->interrupt, false, memory_order_relaxed);
+    interrupt_flag = &gram->interrupt;
+    return run;
+}
+
+bool run_end(Run run, Status status) {
+    Gram *gram = run.gram;
+    Vm *vm = &gram->vm;
     progress_clear(&vm->progress);
     if (fflush(vm->output) != 0 && status == STATUS_OK) {
         status = FAIL(&vm->error, "cannot print: %s", strerror(errno));
     }
+    gram->was_interrupted = status != STATUS_OK && is_interrupted();
     if (status != STATUS_OK) {
         vm_fail_at(vm, (Site){0}, vm->error.message);
-    } else if (vm->stats) {
-        vm->stats->compile_nanoseconds += compiled - start;
-        vm->stats->run_nanoseconds += clock_nanoseconds() - compiled;
-        report_stats(gram);
+        // What was put off holds on to its inputs, though nobody wants it now.
+        (void)context_finish(&vm->context, &vm->error);
     }
+    if (vm->stats) {
+        vm->stats->compile_nanoseconds += clock_nanoseconds() - run.start;
+    }
+    interrupt_flag = run.outer_interrupt;
+    gram->compiler.script = run.outer_script;
     return status == STATUS_OK;
 }
 
+Status compiled(Gram *gram, Status status) {
+    const Compiler *compiler = &gram->compiler;
+    if (status != STATUS_OK) {
+        return vm_fail_to_compile(&gram->vm, (Site){0});
+    }
+    while (gram->options.explain && gram->explained_count < compiler->compiled_count) {
+        Text text = {0};
+        code_explain(compiler->queue.items[gram->explained_count++]->code, &text);
+        write_and_free(&text, gram->options.explain);
+    }
+    return STATUS_OK;
+}
+
+static Status execute(Gram *gram, const Function *function, Value *arguments, Value *results) {
+    Vm *vm = &gram->vm;
+    if (!vm->context.placer) {
+        TRY(placer_open(choices[gram->options.device], &vm->context.placer, &vm->error));
+    }
+    TRY(vm_call(vm, function, arguments, function->results.count, results, (Site){0}));
+    return context_finish(&vm->context, &vm->error);
+}
+
+Status run_function(Gram *gram, const Function *function, Value *arguments, Value *results) {
+    Vm *vm = &gram->vm;
+    int64_t start = vm->stats ? clock_nanoseconds() : 0;
+    Status status = execute(gram, function, arguments, results);
+    if (vm->watch && vm->watch->profile) {
+        profile_pause(vm->watch->profile);
+    }
+    if (vm->stats) { // all other time of a run counts as compiling
+        int64_t elapsed = clock_nanoseconds() - start;
+        vm->stats->run_nanoseconds += elapsed;
+        vm->stats->compile_nanoseconds -= elapsed;
+    }
+    return status;
+}
+
+static bool run_script(Gram *gram, const char *path, const char *text) {
+    Run run = run_begin(gram);
+    Function *main = NULL;
+    Status status = compiled(gram, compile_script(&gram->compiler, path, text, &main));
+    if (!gram->options.check_only) {
+        status = status == STATUS_OK ? run_function(gram, main, NULL, NULL) : status;
+    } else if (status != STATUS_OK) {
+        report_further_errors(&gram->compiler, &gram->vm.report);
+    }
+    bool succeeds = run_end(run, status);
+    report_costs(gram);
+    return succeeds;
+}
+
 bool gram_run_file(Gram *gram, const char *path) {
-    return run(gram, path, NULL);
+    return run_script(gram, path, NULL);
 }
 
 bool gram_run_text(Gram *gram, const char *name, const char *text) {
-    return run(gram, name, text);
+    return run_script(gram, name, text);
+}
+
+void gram_interrupt(Gram *gram) {
+    atomic_store(&gram->interrupt, true);
+}
+
+bool gram_was_interrupted(const Gram *gram) {
+    return gram->was_interrupted;
 }
 
 const char *gram_error(const Gram *gram) {

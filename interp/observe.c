@@ -1,6 +1,6 @@
 // Work that was put off runs during some later instruction. Its failure, its time and its line in
 // -explain still belong to the instructions that asked for it.
-#include "interp/vm.h"
+#include "interp/watch.h"
 
 #include <string.h>
 
@@ -31,6 +31,9 @@ void observe_deferred_work(void *context, const DeferredWork *work) {
     if (vm->stats) {
         stats_add(vm->stats, work->method ? work->method : instruction_name(first), stats_cpu,
                   work->method != NULL, work->nanoseconds);
+    }
+    if (vm->watch && vm->watch->profile) {
+        profile_add_deferred(vm->watch->profile, work);
     }
     if (vm->explain && work->method) {
         explain(vm, work);

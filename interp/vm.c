@@ -4,6 +4,8 @@
 
 #include "interp/convert.h"
 #include "interp/gradient/trace.h"
+#include "interp/watch.h"
+#include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
 
 #include <pthread.h>
@@ -164,11 +166,11 @@ static inline bool take_turn(const Instruction *instruction, Value *registers) {
     return true;
 }
 
-static Status test_condition(Vm *vm, const Code *code, Operand operand, Value *registers,
+static Status test_condition(Vm *vm, const Code *code, const Instruction *branch, Value *registers,
                              int64_t *holds) {
     Value condition;
     double real = 0;
-    TRY(take_operand(vm, code, operand, registers, &condition));
+    TRY(take_operand(vm, code, branch, 0, registers, &condition));
     Status status = trace_decide(vm, &condition);
     if (status == STATUS_OK) {
         status = value_to_double(condition, "a condition", &real, &vm->error);
@@ -191,7 +193,7 @@ call_function(Vm *vm, const Code *code, const Instruction *instruction, Value *r
     }
     Status status = STATUS_OK;
     for (int i = 0; i < count && status == STATUS_OK; i++) {
-        status = take_operand(vm, code, instruction->operands[i], registers, &values[i]);
+        status = take_operand(vm, code, instruction, i, registers, &values[i]);
     }
     if (status == STATUS_OK) {
         status = vm_call(vm, instruction->detail.function, values, instruction->result_count,
@@ -219,9 +221,16 @@ call_function(Vm *vm, const Code *code, const Instruction *instruction, Value *r
         goto general;       \
     }                       \
     GO_TO(instruction + 1)
+// Every loop and every recursion passes one of these.
+#define POLL()                                                             \
+    if (!LIKELY(!atomic_load_explicit(interrupt, memory_order_relaxed))) { \
+        goto interrupted;                                                  \
+    }
 
 static Status run(Vm *vm, const Code *code, Value *registers, int result_count, Value *results) {
-    static const void *const labels[OP_APPLY + CELL_FUNCTION_COUNT] = {
+    enum { LABEL_COUNT = OP_APPLY + CELL_FUNCTION_COUNT };
+    static const void *const watched[LABEL_COUNT] = {[0 ... LABEL_COUNT - 1] = &&watch};
+    static const void *const direct[LABEL_COUNT] = {
 #define X(id, name) [OP_##id] = &&do_##id,
         OPCODES(X)
 #undef X
@@ -229,6 +238,8 @@ static Status run(Vm *vm, const Code *code, Value *registers, int result_count, 
             CELL_FUNCTIONS(X)
 #undef X
     };
+    const void *const *const labels = vm->watch ? watched : direct;
+    const atomic_bool *const interrupt = interrupt_flag;
     const Instruction *const first = code->instructions.items;
     const Instruction *instruction = NULL;
     GO_TO(first);
@@ -253,8 +264,10 @@ do_SET_CELL:
 do_EXTENT:
     FINISH_IF(get_extent(instruction, registers));
 do_JUMP:
+    POLL();
     GO_TO(first + instruction->target);
 do_LOOP:
+    POLL();
     if (take_turn(instruction, registers)) {
         GO_TO(first + instruction->target);
     }
@@ -263,7 +276,7 @@ do_BRANCH : {
     Value condition = registers[instruction->near[0].index];
     int64_t holds = condition.integer;
     if (condition.type != TYPE_BOOLEAN && condition.type != TYPE_INT &&
-        test_condition(vm, code, instruction->near[0], registers, &holds) != STATUS_OK) {
+        test_condition(vm, code, instruction, registers, &holds) != STATUS_OK) {
         goto failed;
     }
     if (holds) {
@@ -279,6 +292,7 @@ do_ROWS : {
     GO_TO(status == STATUS_OK ? first + instruction->target : instruction + 1);
 }
 do_CALL:
+    POLL();
     if (call_function(vm, code, instruction, registers) != STATUS_OK) {
         goto failed;
     }
@@ -299,6 +313,16 @@ general:
     }
 failed:
     return vm_fail_at(vm, instruction->site, vm->error.message);
+watch:
+    if (watch_instruction(vm, code, instruction, registers) != STATUS_OK) {
+        goto failed;
+    }
+    goto *direct[instruction->opcode];
+interrupted:
+    while (instruction > first && !instruction->site.source) { // a jump has no place of its own
+        instruction--;
+    }
+    return vm_fail_at(vm, instruction->site, "interrupted");
 }
 
 static void release_all(Value *values, int count) {

@@ -13,7 +13,8 @@
 typedef struct Vm {
     Compiler *compiler;
     Context context;
-    Stats *stats; // NULL unless they are wanted
+    Stats *stats;        // NULL unless they are wanted
+    struct Watch *watch; // NULL unless one is wanted; it needs everything to run in order
     FILE *output;
     const struct GramOptions *options;
     FILE *explain;  // NULL unless it is wanted
@@ -60,7 +61,13 @@ Status execute_instruction(Vm *vm, const Code *code, const Instruction *instruct
 Status run_instruction(Call *call);               // on arguments that are not traced
 int result_slots(const Instruction *instruction); // how many results it may set, wanted or not
 // A copy of an operand that the caller owns; fails if it is an unset variable.
-Status take_operand(Vm *vm, const Code *code, Operand operand, Value *registers, Value *value);
+Status take_operand(Vm *vm, const Code *code, const Instruction *instruction, int index,
+                    Value *registers, Value *value);
+
+// blame.c: each fails. The first two report the call's error, with what its operands were.
+Status blame_arguments(const Call *call);
+Status blame_step(const Call *call, int failed_step); // of an OP_CELLS
+Status blame_unset(Vm *vm, const Code *code, const Instruction *reader, int32_t index);
 
 // observe.c: accounts for work that was put off, under the instructions that asked for it.
 DeferredObserver observe_deferred_work;

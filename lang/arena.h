@@ -13,6 +13,7 @@ typedef struct Failure {
     jmp_buf escape;
     Site site;
     Error error;
+    bool wants_more_text; // a syntax error that is due to the text ending too soon
 } Failure;
 
 _Noreturn void failure_escape(Failure *failure, Site site);

@@ -4,6 +4,7 @@
 #define GRAM_LANG_BUILTIN_H
 
 #include "lang/scalar.h"
+#include "lib/base/text.h"
 #include "lib/matrix/cell_program.h"
 #include "lib/matrix/matrix.h"
 
@@ -38,6 +39,7 @@ typedef enum BuiltinFlags {
     KEEPS_NOTHING = 1 << 3,       // no result shares an argument's cells, so arguments may be views
     MATRIX_GIVES_MATRIX = 1 << 4, // whatever else `results` allows, if the first argument is one
     RUNS_ON_HOST = 1 << 5,        // its matrix arguments are fetched from any device first
+    TAKES_SCOPE = 1 << 6,         // its arguments are all of the caller's variables, labelled
 } BuiltinFlags;
 
 struct BuiltinCall;
@@ -59,6 +61,9 @@ typedef struct Builtin {
 
 // `tables` ends with NULL, and each table with a zeroed row. Gives NULL if no row has the name.
 const Builtin *builtin_find(const Builtin *const *tables, const char *name);
+
+// Its parameter list as the documentation shows it.
+void builtin_add_parameters(Text *text, const Builtin *builtin);
 
 // In a row, after the help text.
 #define RETURNS(count, types) .result_count = (count), .results = (types)

@@ -3,7 +3,6 @@
 #include "lang/graph.h"
 #include "lang/modules.h"
 
-#include <stddef.h>
 #include <string.h>
 
 void compiler_init(Compiler *compiler, CompilerOptions options) {
@@ -14,6 +13,7 @@ void compiler_init(Compiler *compiler, CompilerOptions options) {
 void compiler_free(Compiler *compiler) {
     arena_free(&compiler->arena);
     arena_free(&compiler->scratch);
+    text_free(&compiler->key);
 }
 
 void compiler_enqueue(Compiler *compiler, Function *function) {
@@ -44,41 +44,61 @@ static void compile_function(Compiler *compiler, Function *function) {
     function->code = code;
 }
 
-static Function *compile_with_callees(Compiler *compiler, Function *function) {
+Function *compile_with_callees(Compiler *compiler, Function *function) {
     compiler_enqueue(compiler, function);
     for (; compiler->compiled_count < compiler->queue.count; compiler->compiled_count++) {
         compile_function(compiler, compiler->queue.items[compiler->compiled_count]);
         arena_free(&compiler->scratch);
     }
+    compiler->settled_count = compiler->compiled_count;
     return function;
 }
 
-// Forgets the functions that were waiting, so that the compiler can be used again.
-static Status abandon(Compiler *compiler) {
-    while (compiler->queue.count > compiler->compiled_count) {
-        compiler->queue.items[--compiler->queue.count]->is_queued = false;
+// Functions that were compiled on the way may call the one that failed, so they are forgotten too.
+Status compiler_abandon(Compiler *compiler) {
+    while (compiler->queue.count > compiler->settled_count) {
+        Function *function = compiler->queue.items[--compiler->queue.count];
+        function->is_queued = false;
+        function->code = NULL;
     }
+    compiler->compiled_count = compiler->settled_count;
+    compiler->session_variables = (Parameters){0};
     arena_free(&compiler->scratch);
     return STATUS_FAILED;
 }
 
-Status compile_script(Compiler *compiler, const char *path, const char *text, Function **main) {
-    if (setjmp(compiler->failure.escape)) {
-        return abandon(compiler);
-    }
-    Module *script = compiler->script = module_load_script(compiler, path, text);
+// A sourced file's functions wait until they are called; the script's own are all checked.
+static Function *compile_module(Compiler *compiler, Module *script) {
     compiler_enqueue(compiler, &script->main);
-    // A sourced file's functions wait until they are called; the script's own are all checked.
     for (int i = 0; i < script->functions.count; i++) {
         compiler_enqueue(compiler, script->functions.items[i]);
     }
-    *main = compile_with_callees(compiler, &script->main);
+    return compile_with_callees(compiler, &script->main);
+}
+
+Status compile_script(Compiler *compiler, const char *path, const char *text, Function **main) {
+    compiler->script = NULL;
+    COMPILER_ENTRY(compiler);
+    compiler->script = module_load_script(compiler, path, text, false);
+    *main = compile_module(compiler, compiler->script);
+    return STATUS_OK;
+}
+
+Status compile_again(Compiler *compiler) {
+    COMPILER_ENTRY(compiler);
+    compile_module(compiler, compiler->script);
+    return STATUS_OK;
+}
+
+Status compile_alone(Compiler *compiler, Function *function) {
+    COMPILER_ENTRY(compiler);
+    compile_with_callees(compiler, function);
     return STATUS_OK;
 }
 
 static Function *find_named_function(Compiler *compiler, const char *name, Site site,
                                      bool takes_scalar) {
-    const Module *caller = (const Module *)((const char *)site.source - offsetof(Module, source));
+    const Module *caller = site_module(site);
     const char *separator = strstr(name, "::");
     if (separator) {
         const char *prefix = arena_copy(&compiler->scratch, name, (size_t)(separator - name));
@@ -97,9 +117,7 @@ static Function *find_named_function(Compiler *compiler, const char *name, Site 
 
 Status compile_named_function(Compiler *compiler, const char *name, Site site, bool takes_scalar,
                               Function **function) {
-    if (setjmp(compiler->failure.escape)) {
-        return abandon(compiler);
-    }
+    COMPILER_ENTRY(compiler);
     *function = find_named_function(compiler, name, site, takes_scalar);
     if (!*function) {
         FAIL_AT(&compiler->failure, site, "cannot find a DML function named '%s'", name);
@@ -111,9 +129,7 @@ Status compile_named_function(Compiler *compiler, const char *name, Site site, b
 
 Status compile_library_function(Compiler *compiler, const char *path, const char *name, Site site,
                                 Function **function) {
-    if (setjmp(compiler->failure.escape)) {
-        return abandon(compiler);
-    }
+    COMPILER_ENTRY(compiler);
     *function = map_get(&library_module(compiler, path, site)->functions_by_name, name);
     if (*function) {
         compile_with_callees(compiler, *function);
@@ -138,9 +154,7 @@ static Function *new_default_getter(Arena *arena, const Function *function,
 
 Status compile_default(Compiler *compiler, const Function *function, Parameter *parameter,
                        Function **getter) {
-    if (setjmp(compiler->failure.escape)) {
-        return abandon(compiler);
-    }
+    COMPILER_ENTRY(compiler);
     if (!parameter->fallback_getter) {
         parameter->fallback_getter = new_default_getter(&compiler->arena, function, parameter);
     }

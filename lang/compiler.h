@@ -13,15 +13,26 @@ typedef struct CompilerOptions {
     bool chains_rows; // only a device gains by it
 } CompilerOptions;
 
+// A sourced file, and how it stood when it was read.
+typedef struct LoadedFile {
+    const char *identity; // its real path
+    const Module *module;
+    int64_t modified, bytes;
+} LoadedFile;
+
 typedef struct Compiler {
     CompilerOptions options;
     Failure failure; // says why, after any call below fails
     Arena arena;     // trees and code
     Arena scratch;   // tokens and graphs
     Map modules_by_path, builtins_by_name;
+    ARRAY(LoadedFile) files;
     Module *script;
-    ARRAY(Function *) queue; // every function that is or will be compiled, in order
+    Parameters session_variables; // while a session's statement is compiled
+    Text key;                     // room to spell out a call
+    ARRAY(Function *) queue;      // every function that is or will be compiled, in order
     int compiled_count;
+    int settled_count; // these do not depend on what is still being compiled
 } Compiler;
 
 void compiler_init(Compiler *compiler, CompilerOptions options);
@@ -29,6 +40,12 @@ void compiler_free(Compiler *compiler);
 
 // Compiles a script and all that it can call. If `text` is NULL it is read from `path`.
 Status compile_script(Compiler *compiler, const char *path, const char *text, Function **main);
+
+// After compile_script has failed: reports the script's further errors, and spoils its tree.
+void report_further_errors(Compiler *compiler, Text *report);
+Status compile_again(Compiler *compiler); // the script, after a change to its tree
+
+Status compile_alone(Compiler *compiler, Function *function); // and all that it can call
 
 // For eval: "f", "alias::f" or "path::f", as seen from `site`.
 Status compile_named_function(Compiler *compiler, const char *name, Site site, bool takes_scalar,
@@ -42,7 +59,18 @@ Status compile_library_function(Compiler *compiler, const char *path, const char
 Status compile_default(Compiler *compiler, const Function *function, Parameter *parameter,
                        Function **getter);
 
-// Inside the compiler, where failures escape: has a function compiled in its turn.
-void compiler_enqueue(Compiler *compiler, Function *function);
+// Opens each function that leads into the compiler, and makes it return when a failure escapes.
+#define COMPILER_ENTRY(compiler)                  \
+    do {                                          \
+        if (setjmp((compiler)->failure.escape)) { \
+            return compiler_abandon(compiler);    \
+        }                                         \
+    } while (0)
+
+Status compiler_abandon(Compiler *compiler);
+
+// Inside the compiler, where failures escape.
+void compiler_enqueue(Compiler *compiler, Function *function); // has it compiled in its turn
+Function *compile_with_callees(Compiler *compiler, Function *function);
 
 #endif

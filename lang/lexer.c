@@ -36,6 +36,7 @@ static const char *skip_blanks(Failure *failure, const Source *source, const cha
         } else if (c[0] == '/' && c[1] == '*') {
             const char *end = strstr(c + 2, "*/");
             if (!end) {
+                failure->wants_more_text = true;
                 FAIL_AT(failure, site_at(source, c), "syntax error: this comment never ends");
             }
             c = end + 2;
@@ -45,11 +46,19 @@ static const char *skip_blanks(Failure *failure, const Source *source, const cha
     }
 }
 
+bool is_name_character(char c) {
+    return is_letter(c) || is_digit(c) || c == '_' || c == '.';
+}
+
 static const char *skip_name(const char *c) {
-    while (is_letter(*c) || is_digit(*c) || *c == '_' || (*c == '.' && is_letter(c[1]))) {
+    while (is_name_character(*c) && (*c != '.' || is_letter(c[1]))) {
         c++;
     }
     return c;
+}
+
+bool is_name(const char *text) {
+    return (is_letter(*text) || *text == '_') && !*skip_name(text);
 }
 
 static const char *skip_number(const char *c) {
@@ -75,6 +84,7 @@ static const char *skip_string(Failure *failure, const Source *source, const cha
     const char *c = quote + 1;
     for (; *c != *quote; c++) {
         if (!*c) {
+            failure->wants_more_text = true;
             FAIL_AT(failure, site_at(source, quote), "syntax error: this string never ends");
         }
         if (*c == '\\' && !unescape(*++c)) {
@@ -85,11 +95,25 @@ static const char *skip_string(Failure *failure, const Source *source, const cha
     return c + 1;
 }
 
-static const char *skip_symbol(Failure *failure, const Source *source, const char *c) {
+static size_t symbol_length(const char *c) {
     for (int i = 0; i < COUNT_OF(symbols); i++) {
         if (*c == symbols[i][0] && strncmp(c, symbols[i], strlen(symbols[i])) == 0) {
-            return c + strlen(symbols[i]);
+            return strlen(symbols[i]);
         }
+    }
+    return 0;
+}
+
+size_t word_length(const char *text) {
+    const char *end = is_digit(*text) ? skip_number(text) : skip_name(text + (*text == '$'));
+    end = end > text && strncmp(end, "::", 2) == 0 ? skip_name(end + 2) : end;
+    return end > text ? (size_t)(end - text) : symbol_length(text);
+}
+
+static const char *skip_symbol(Failure *failure, const Source *source, const char *c) {
+    size_t length = symbol_length(c);
+    if (length > 0) {
+        return c + length;
     }
     if (*c < ' ' || *c > '~') {
         FAIL_AT(

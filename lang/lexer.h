@@ -22,6 +22,11 @@ typedef struct Token {
 // The last token is TOKEN_END.
 const Token *lex(Arena *arena, const Source *source);
 
+bool is_name_character(char c);
+bool is_name(const char *text); // whether all of it is one
+// Of the name, with any alias, or the number or symbol that starts the text; otherwise 0.
+size_t word_length(const char *text);
+
 Scalar token_number(Arena *arena, const Source *source, Token token);
 const char *token_string(Arena *arena, const Source *source, Token token);
 

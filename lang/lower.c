@@ -2,6 +2,7 @@
 #include "lang/lower.h"
 
 #include "lang/modules.h"
+#include "lang/names.h"
 
 Site lowering_site(const Lowering *lowering, uint32_t offset) {
     return (Site){&lowering->module->source, lowering->scope->inlined, offset};
@@ -159,9 +160,22 @@ Node *variable_value(Lowering *lowering, Variable *variable) {
 }
 
 static _Noreturn void fail_undefined(Lowering *lowering, Site site, const char *name) {
-    bool is_in_function = lowering->scope->function != &lowering->scope->function->module->main;
+    const Scope *scope = lowering->scope;
+    Guess guess = {.unknown = name};
+    for (int i = 0; i < scope->variables.count; i++) {
+        if (scope->variables.items[i]->is_assigned) {
+            visit_name(guessing(&guess), scope->variables.items[i]->name);
+        }
+    }
+    if (scope->function->is_top_level) {
+        visit_parameters(guessing(&guess), lowering->compiler->session_variables);
+    }
+    visit_name(guessing(&guess), "TRUE");
+    visit_name(guessing(&guess), "FALSE");
     FAIL_AT(&lowering->compiler->failure, site, "undefined variable '%s'%s", name,
-            is_in_function ? " (a function sees only its parameters and its own variables)" : "");
+            *guess.advice || scope->function->is_top_level
+                ? guess.advice
+                : " (a function sees only its parameters and its own variables)");
 }
 
 Node *read_variable(Lowering *lowering, const Expression *expression) {

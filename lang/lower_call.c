@@ -1,6 +1,8 @@
 // Calls: finding the callee, matching arguments to parameters, and inlining.
+#include "lang/lexer.h"
 #include "lang/lower.h"
 #include "lang/modules.h"
+#include "lang/names.h"
 #include "lang/unsupported.h"
 
 #include <math.h>
@@ -34,13 +36,32 @@ static Arguments lower_arguments(Lowering *lowering, const Expression *call) {
     return arguments;
 }
 
-static int find_parameter(Parameters parameters, const char *name) {
-    for (int i = 0; name && i < parameters.count; i++) {
-        if (strcmp(parameters.items[i].name, name) == 0) {
-            return i;
+static Arguments scope_arguments(Lowering *lowering, const Expression *call) {
+    if (call->operands.count > 0) {
+        LOWERING_FAIL(lowering, call->offset, "%s takes no arguments", call->name);
+    }
+    Arguments arguments = {0};
+    for (int i = 0; i < lowering->scope->variables.count; i++) {
+        Variable *variable = lowering->scope->variables.items[i];
+        if (is_name(variable->name) && !variable->lost_at.source) {
+            PUSH(lowering->arena, arguments,
+                 (Argument){variable_value(lowering, variable), variable->name, call->offset});
         }
     }
-    return -1;
+    return arguments;
+}
+
+static _Noreturn void fail_label(Lowering *lowering, const Expression *call, Argument argument,
+                                 Parameters parameters) {
+    Guess guess = {.unknown = argument.label};
+    visit_parameters(guessing(&guess), parameters);
+    const char *advice = guess.advice;
+    for (int i = 0; !*guess.advice && i < parameters.count; i++) {
+        advice = arena_format(lowering->arena, "%s%s%s", advice, i ? ", " : "; it has ",
+                              parameters.items[i].name);
+    }
+    LOWERING_FAIL(lowering, argument.offset, "%s has no parameter named '%s'%s", call->name,
+                  argument.label, advice);
 }
 
 // Named arguments take their parameters first, and the others fill what is left, in order. Gives
@@ -75,8 +96,7 @@ static Arguments match_arguments(Lowering *lowering, const Expression *call, Arg
         } else if (is_variadic) {
             PUSH(lowering->arena, matched, argument);
         } else if (argument.label) {
-            LOWERING_FAIL(lowering, argument.offset, "%s has no parameter named '%s'", call->name,
-                          argument.label);
+            fail_label(lowering, call, argument, parameters);
         } else {
             LOWERING_FAIL(lowering, argument.offset, "%s takes at most %d argument%s, not %d",
                           call->name, parameters.count, parameters.count == 1 ? "" : "s",
@@ -177,7 +197,10 @@ static void inline_call(Lowering *lowering, const Expression *call, const Functi
     for (int i = 0; i < count; i++) {
         results[i] = scope_result(lowering, &function->results.items[i]);
         if (node_is_omitted(results[i])) { // never assigned: as a variable, it fails when used
-            results[i] = variable_value(lowering, new_variable(lowering, NULL));
+            const char *name =
+                arena_format(&lowering->compiler->arena, "%s did not set its result '%s'",
+                             function->name, function->results.items[i].name);
+            results[i] = variable_value(lowering, new_variable(lowering, name));
         }
     }
     leave_scope(lowering);
@@ -301,7 +324,9 @@ static void call_builtin(Lowering *lowering, const Expression *call, const Nativ
                          int count, Node **results) {
     const Builtin *builtin = native->builtin;
     check_result_count(lowering, call, count, builtin->result_count);
-    Node *node = lower_builtin(lowering, call, native, lower_arguments(lowering, call));
+    Arguments given =
+        (builtin->flags & TAKES_SCOPE ? scope_arguments : lower_arguments)(lowering, call);
+    Node *node = lower_builtin(lowering, call, native, given);
     node->is_required |= count != 1 && !lowering->scope->may_drop_results;
     for (int i = 0; i < count; i++) {
         results[i] =
@@ -334,13 +359,17 @@ static Node *lower_special_form(Lowering *lowering, const Expression *call) {
 
 static Function *find_in_alias(Lowering *lowering, const Expression *call) {
     const Module *module = module_by_alias(lowering->compiler, lowering->module, call->alias);
+    Guess guess = {.unknown = module ? call->name : call->alias};
     if (!module) {
-        LOWERING_FAIL(lowering, call->offset, "no file is sourced as '%s'", call->alias);
+        visit_aliases(guessing(&guess), lowering->module);
+        LOWERING_FAIL(lowering, call->offset, "no file is sourced as '%s'%s", call->alias,
+                      guess.advice);
     }
     Function *function = map_get(&module->functions_by_name, call->name);
     if (!function) {
-        LOWERING_FAIL(lowering, call->offset, "'%s' has no function '%s'", module->source.path,
-                      call->name);
+        visit_functions(guessing(&guess), module);
+        LOWERING_FAIL(lowering, call->offset, "'%s' has no function '%s'%s", module->source.path,
+                      call->name, guess.advice);
     }
     return function;
 }
@@ -373,10 +402,13 @@ void lower_call(Lowering *lowering, const Expression *call, int count, Node **re
             LOWERING_FAIL(lowering, call->offset, "Gram does not support SystemDS's %s: %s",
                           call->name, advice);
         }
-        LOWERING_FAIL(lowering, call->offset,
-                      "unknown function '%s'; if it is in SystemDS's library, as lm is, point "
-                      "--lib at its scripts folder",
-                      call->name);
+        Guess guess = {.unknown = call->name};
+        visit_functions(guessing(&guess), lowering->module);
+        visit_builtins(guessing(&guess), lowering->compiler);
+        LOWERING_FAIL(lowering, call->offset, "unknown function '%s'%s", call->name,
+                      *guess.advice
+                          ? guess.advice
+                          : "; if it is in SystemDS's library, point --lib at its scripts folder");
     }
     Arguments given = lower_arguments(lowering, call);
     if (callee.for_scalars && given.count > 0) {

@@ -41,12 +41,14 @@ static const char *read_script(Compiler *compiler, const char *path, Site site) 
     return strncmp(copy, "\xef\xbb\xbf", 3) == 0 ? copy + 3 : copy;
 }
 
-static Module *parse_file(Compiler *compiler, const char *path, const char *text, Site site) {
+static Module *parse_file(Compiler *compiler, const char *path, const char *text, Site site,
+                          bool has_bare_expressions) {
     Arena *arena = &compiler->arena;
     Module *module = NEW(arena, Module);
     module->source.path = arena_copy(arena, path, strlen(path));
     module->source.text =
         text ? arena_copy(arena, text, strlen(text)) : read_script(compiler, path, site);
+    module->has_bare_expressions = has_bare_expressions;
     parse_module(module, arena, &compiler->scratch);
     return module;
 }
@@ -69,10 +71,38 @@ static void load_imports(Compiler *compiler, Module *module, bool may_be_missing
     }
 }
 
-Module *module_load_script(Compiler *compiler, const char *path, const char *text) {
-    Module *module = parse_file(compiler, path, text, (Site){0});
+Module *module_load_script(Compiler *compiler, const char *path, const char *text,
+                           bool has_bare_expressions) {
+    Module *module = parse_file(compiler, path, text, (Site){0}, has_bare_expressions);
     load_imports(compiler, module, false);
     return module;
+}
+
+static int64_t modification_time(const struct stat *status) {
+    return status->st_mtim.tv_sec * INT64_C(1000000000) + status->st_mtim.tv_nsec;
+}
+
+bool modules_forget_if_changed(Compiler *compiler) {
+    for (int i = 0; i < compiler->files.count; i++) {
+        LoadedFile file = compiler->files.items[i];
+        struct stat status;
+        if (stat(file.identity, &status) != 0 || modification_time(&status) != file.modified ||
+            status.st_size != file.bytes) {
+            compiler->files.count = 0;
+            compiler->modules_by_path = (Map){0};
+            return true;
+        }
+    }
+    return false;
+}
+
+const char *module_identity(const Compiler *compiler, const Module *module) {
+    for (int i = 0; i < compiler->files.count; i++) {
+        if (compiler->files.items[i].module == module) {
+            return compiler->files.items[i].identity;
+        }
+    }
+    return module->source.path;
 }
 
 // NULL if there is no such file. `folder` is empty or ends with a slash.
@@ -85,10 +115,12 @@ static Module *load_file(Compiler *compiler, const char *folder, const char *nam
     }
     Module *module = map_get(&compiler->modules_by_path, identity);
     if (!module) {
-        module = parse_file(compiler, path, NULL, site);
+        module = parse_file(compiler, path, NULL, site, false);
+        const char *key = arena_copy(&compiler->arena, identity, strlen(identity));
+        PUSH(&compiler->arena, compiler->files,
+             (LoadedFile){key, module, modification_time(&status), status.st_size});
         // Known before its imports are, so that files may source each other.
-        map_set(&compiler->arena, &compiler->modules_by_path,
-                arena_copy(&compiler->arena, identity, strlen(identity)), module);
+        map_set(&compiler->arena, &compiler->modules_by_path, key, module);
         load_imports(compiler, module, true);
     }
     return module;
@@ -216,6 +248,18 @@ const Builtin *builtin_find(const Builtin *const *tables, const char *name) {
     return NULL;
 }
 
+void builtin_add_parameters(Text *text, const Builtin *builtin) {
+    const char *signature = builtin->signature;
+    for (const char *untyped; (untyped = strstr(signature, "unknown "));) {
+        text_add_bytes(text, signature, (size_t)(untyped - signature));
+        signature = untyped + strlen("unknown ");
+    }
+    text_add(text, signature);
+    if ((builtin->flags & (IS_VARIADIC | TAKES_SCOPE)) == IS_VARIADIC) {
+        text_add(text, *builtin->signature ? ", ..." : "...");
+    }
+}
+
 static const Builtin *find_builtin(Compiler *compiler, const char *name) {
     const Builtin *builtin = builtin_find(compiler->options.builtin_tables, name);
     return builtin ? builtin : cell_function_builtin(&compiler->arena, name);
@@ -229,7 +273,22 @@ const Native *native_builtin(Compiler *compiler, const char *name) {
         native->builtin = builtin;
         native->parameters =
             parse_signature(builtin->signature, &compiler->arena, &compiler->scratch);
-        map_set(&compiler->arena, &compiler->builtins_by_name, name, native);
+        map_set(&compiler->arena, &compiler->builtins_by_name,
+                arena_copy(&compiler->arena, name, strlen(name)), native);
     }
     return native;
+}
+
+Callee find_callee(Compiler *compiler, const Module *module, const Expression *call) {
+    const Module *owner = call->alias ? module_by_alias(compiler, module, call->alias) : module;
+    Callee callee = {owner ? map_get(&owner->functions_by_name, call->name) : NULL, NULL};
+    if (callee.function || call->alias) {
+        return callee;
+    }
+    callee.native = native_builtin(compiler, call->name);
+    if (!callee.native) {
+        callee.function =
+            library_function(compiler, call->name, module_site(module, call->offset)).general;
+    }
+    return callee;
 }

@@ -4,7 +4,14 @@
 
 #include "lang/compiler.h"
 
-Module *module_load_script(Compiler *compiler, const char *path, const char *text);
+Module *module_load_script(Compiler *compiler, const char *path, const char *text,
+                           bool has_bare_expressions);
+
+// If any sourced file has changed since it was read, all will be read again on their next use.
+bool modules_forget_if_changed(Compiler *compiler);
+
+// A path to a sourced file that does not depend on the working folder.
+const char *module_identity(const Compiler *compiler, const Module *module);
 
 // Each file is loaded once, however it is spelt.
 Module *module_import(Compiler *compiler, const Module *importer, const char *path, Site site);
@@ -29,5 +36,13 @@ typedef struct Native {
 } Native;
 
 const Native *native_builtin(Compiler *compiler, const char *name); // NULL if there is none
+
+// What a call in `module` runs. At most one is set.
+typedef struct Callee {
+    Function *function;
+    const Native *native;
+} Callee;
+
+Callee find_callee(Compiler *compiler, const Module *module, const Expression *call);
 
 #endif

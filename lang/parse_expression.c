@@ -187,16 +187,18 @@ static Expression *parse_primary(Parser *parser) {
     return primary;
 }
 
-// Newlines mean nothing, so only the `=` tells `x = y [a, b] = f()` from an index on y.
-static bool sees_index(const Parser *parser) {
-    if (!parser_sees(parser, "[")) {
-        return false;
-    }
-    const Token *token = parser->token + 1;
-    for (int open = 1; open > 0 && token->kind != TOKEN_END; token++) {
+const Token *after_brackets(const Parser *parser, const Token *token) {
+    int open = token_is(parser, token, "[");
+    for (token += open; open > 0 && token->kind != TOKEN_END; token++) {
         open += token_is(parser, token, "[") - token_is(parser, token, "]");
     }
-    return !token_assigns(parser, token);
+    return token;
+}
+
+// Newlines mean nothing, so only the `=` tells `x = y [a, b] = f()` from an index on y.
+static bool sees_index(const Parser *parser) {
+    return parser_sees(parser, "[") &&
+           !token_assigns(parser, after_brackets(parser, parser->token));
 }
 
 // unary = ("-" | "+" | "!") operand | primary {index}
@@ -228,10 +230,17 @@ static const Operator *next_operator(const Parser *parser, Level lowest) {
     return NULL;
 }
 
+static Expression *spanning(const Parser *parser, Expression *expression, const Token *first) {
+    expression->begin = first->offset;
+    expression->end = parser->token[-1].offset + parser->token[-1].length;
+    return expression;
+}
+
 // expression = unary {OPERATOR unary}, grouped by the table; only ^ groups from the right
 static Expression *parse_level(Parser *parser, Level lowest) {
     parser_check_nesting(parser, ++parser->nesting);
-    Expression *left = parse_unary(parser);
+    const Token *first = parser->token;
+    Expression *left = spanning(parser, parse_unary(parser), first);
     for (const Operator *found; (found = next_operator(parser, lowest));) {
         Expression *binary = begin(parser, found->kind);
         binary->function = found->function;
@@ -239,7 +248,7 @@ static Expression *parse_level(Parser *parser, Level lowest) {
         add_operand(parser, binary, left);
         Level right = found->level == LEVEL_POWER ? LEVEL_POWER : found->level + 1;
         add_operand(parser, binary, parse_level(parser, right));
-        left = binary;
+        left = spanning(parser, binary, first);
     }
     parser->nesting--;
     return left;

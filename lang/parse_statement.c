@@ -1,4 +1,5 @@
 #include "lang/parser.h"
+#include "lang/tree.h"
 #include "lib/base/integers.h"
 
 #include <string.h>
@@ -36,6 +37,7 @@ static Statements parse_body(Parser *parser) {
     }
     for (parser_skip_semicolons(parser); !parser_accept(parser, "}");) {
         if (parser->token->kind == TOKEN_END) {
+            parser->arena->failure->wants_more_text = true;
             FAIL_AT(parser->arena->failure, site_of(parser, brace->offset),
                     "syntax error: this '{' is never closed");
         }
@@ -279,10 +281,22 @@ static bool sees_function(const Parser *parser) {
            token_is(parser, token + 2, "function");
 }
 
+static bool sees_bare_expression(const Parser *parser) {
+    static const char *const keywords[] = {"if",     "else",  "while",   "for",
+                                           "parfor", "break", "continue"};
+    for (int i = 0; i < COUNT_OF(keywords); i++) {
+        if (parser_sees(parser, keywords[i])) {
+            return false;
+        }
+    }
+    const Token *next = after_brackets(parser, parser->token + (parser->token->kind == TOKEN_NAME));
+    return !token_assigns(parser, next) && !token_is(parser, next, "+=");
+}
+
 // module = {directive ["as" NAME] | function | statement}
 void parse_module(Module *module, Arena *arena, Arena *scratch) {
     Parser parser = {arena, &module->source, lex(scratch, &module->source), 0, false};
-    module->main = (Function){.name = "main", .module = module};
+    module->main = (Function){.name = "main", .module = module, .is_top_level = true};
     const char *folder = NULL;
     for (parser_skip_semicolons(&parser); parser.token->kind != TOKEN_END;
          parser_skip_semicolons(&parser)) {
@@ -296,6 +310,9 @@ void parse_module(Module *module, Arena *arena, Arena *scratch) {
             PUSH(arena, module->imports, (Import){path, parser_name(&parser, "a name"), offset});
         } else if (sees_function(&parser)) {
             parse_function(&parser, module);
+        } else if (module->has_bare_expressions && sees_bare_expression(&parser)) {
+            PUSH(arena, module->main.body,
+                 make_assignment((Maker){arena, offset}, NULL, parse_expression(&parser)));
         } else {
             PUSH(arena, module->main.body, parse_statement(&parser));
         }

@@ -32,6 +32,7 @@ void parser_fail(const Parser *parser, const char *expected) {
     Failure *failure = parser->arena->failure;
     Token token = *parser->token;
     if (token.kind == TOKEN_END) {
+        failure->wants_more_text = true;
         FAIL_AT(failure, next_site(parser), "syntax error: expected %s, but the script ends",
                 expected);
     }

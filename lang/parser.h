@@ -29,6 +29,8 @@ _Noreturn void parser_fail(const Parser *parser, const char *expected);
 Expression *parse_expression(Parser *parser);
 Expression *parse_call(Parser *parser);
 Expression *parse_target(Parser *parser);
+// The token after [...], or `token` itself if that is no bracket.
+const Token *after_brackets(const Parser *parser, const Token *token);
 bool parser_sees_call(const Parser *parser);
 
 #endif

@@ -1,5 +1,7 @@
 #include "lang/source.h"
 
+#include "lang/lexer.h"
+
 #include <string.h>
 
 // A longer line is shown only around the place in question.
@@ -18,6 +20,11 @@ int site_line(Site site) {
     return line;
 }
 
+Span site_line_text(Site site) {
+    const char *place = site.source->text + site.offset;
+    return (Span){line_start(site), place + strcspn(place, "\r\n")};
+}
+
 static void add_position(Text *report, Site site) {
     int column = 1;
     for (const char *c = line_start(site); c < site.source->text + site.offset; c++) {
@@ -28,8 +35,9 @@ static void add_position(Text *report, Site site) {
 
 static void add_source_line(Text *report, Site site) {
     const char *place = site.source->text + site.offset;
-    const char *begin = line_start(site);
-    const char *end = place + strcspn(place, "\r\n");
+    Span line = site_line_text(site);
+    const char *begin = line.begin;
+    const char *end = line.end;
     begin = place - begin > CONTEXT_BYTES ? place - CONTEXT_BYTES : begin;
     end = end - place > CONTEXT_BYTES ? place + CONTEXT_BYTES : end;
     while (begin < place && !starts_character(*begin)) {
@@ -42,29 +50,48 @@ static void add_source_line(Text *report, Site site) {
     for (const char *c = begin; c < place; c++) {
         text_repeat(report, *c == '\t' ? '\t' : ' ', starts_character(*c));
     }
-    text_add(report, "^\n");
+    text_repeat(report, '^', (size_t)max_int(min_int((int64_t)word_length(place), end - place), 1));
+    text_add(report, "\n");
 }
 
-static void add_context(Text *report, Site site) {
+static void add_context(Text *report, Site site, const char *notes) {
     add_source_line(report, site);
+    for (Span rest = span_of(notes); span_length(rest) > 0;) {
+        Span note = span_take_until(&rest, '\n');
+        text_format(report, "      = %.*s\n", (int)span_length(note), note.begin);
+    }
     if (site.inlined) {
         report_call(report, site.inlined->function, site.inlined->call);
     }
 }
 
-void report_error(Text *report, Site site, const char *message) {
-    if (!site.source) {
+void report_noted_error(Text *report, Site site, const char *message, const char *notes) {
+    if (!site_has_place(site)) {
         text_format(report, "gram: error: %s\n", message);
         return;
     }
     add_position(report, site);
     text_format(report, ": error: %s\n", message);
-    add_context(report, site);
+    add_context(report, site, notes);
+}
+
+void report_error(Text *report, Site site, const char *message) {
+    report_noted_error(report, site, message, "");
+}
+
+void report_place(Text *report, Site site, const char *what) {
+    if (site_has_place(site)) {
+        add_position(report, site);
+        text_format(report, ": %s\n", what);
+        add_context(report, site, "");
+    }
 }
 
 void report_call(Text *report, const char *function, Site call) {
-    text_format(report, "  in %s, called at ", function);
-    add_position(report, call);
-    text_add(report, "\n");
-    add_context(report, call);
+    if (site_has_place(call)) {
+        text_format(report, "  in %s, called at ", function);
+        add_position(report, call);
+        text_add(report, "\n");
+        add_context(report, call, "");
+    }
 }

@@ -24,6 +24,7 @@ enum { INDEXED, FIRST_ROW, LAST_ROW, FIRST_COLUMN, LAST_COLUMN, INDEX_OPERANDS }
 typedef struct Expression {
     ExpressionKind kind;
     uint32_t offset;
+    uint32_t begin, end; // of its text, if it is an operand or an argument
     int depth;
     CellFunction function;
     Scalar constant;
@@ -65,6 +66,8 @@ typedef struct Parameter {
 
 typedef ARRAY(Parameter) Parameters;
 
+int find_parameter(Parameters parameters, const char *name); // -1 if none has it, or it is NULL
+
 typedef struct Function {
     const char *name;
     uint32_t offset;
@@ -74,6 +77,7 @@ typedef struct Function {
     uint32_t body_offset; // of the opening brace
     int token_count;
     bool has_loop;
+    bool is_top_level; // statements outside any function
     bool is_queued;
     const struct Code *code; // once compiled
 } Function;
@@ -85,16 +89,21 @@ typedef struct Import {
 
 // One file.
 typedef struct Module {
-    Source source;
+    Source source; // comes first, so that a site leads to its module
     Function main; // its top-level statements
     ARRAY(Function *) functions;
     Map functions_by_name;
     ARRAY(Import) imports;
     Map modules_by_alias;
+    bool has_bare_expressions; // as at a prompt; they are assignments to no targets
 } Module;
 
 static inline Site module_site(const Module *module, uint32_t offset) {
     return (Site){.source = &module->source, .offset = offset};
+}
+
+static inline const Module *site_module(Site site) {
+    return (const Module *)site.source;
 }
 
 // Fills in a module whose source is set. The tree goes in `arena`, the tokens in `scratch`.

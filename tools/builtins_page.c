@@ -11,16 +11,11 @@ static const char *const titles[] = {
 };
 
 static void print_row(const Builtin *builtin) {
-    const char *signature = builtin->signature;
+    Text parameters = {0};
+    builtin_add_parameters(&parameters, builtin);
     int first = (int)strcspn(builtin->names, "/");
-    printf("| `%.*s(", first, builtin->names);
-    for (const char *untyped; (untyped = strstr(signature, "unknown "));) {
-        printf("%.*s", (int)(untyped - signature), signature);
-        signature = untyped + strlen("unknown ");
-    }
-    printf("%s%s%s)` | %s", signature,
-           (builtin->flags & IS_VARIADIC) && *builtin->signature ? ", " : "",
-           builtin->flags & IS_VARIADIC ? "..." : "", builtin->help);
+    printf("| `%.*s(%s)` | %s", first, builtin->names, text_string(&parameters), builtin->help);
+    text_free(&parameters);
     for (const char *alias = builtin->names + first; *alias; alias += strcspn(alias + 1, "/") + 1) {
         printf("%s `%.*s`", alias == builtin->names + first ? " Also" : ",",
                (int)strcspn(alias + 1, "/"), alias + 1);

@@ -272,7 +272,7 @@ static Status trace_builtin(Call *call) {
     if (form == FORM_AS_SCALAR || calls_builtin(instruction, "as.matrix")) {
         return convert(call, form == FORM_AS_SCALAR ? TYPE_DOUBLE : TYPE_MATRIX);
     }
-    if (calls_builtin(instruction, "list")) {
+    if (calls_builtin(instruction, "list") || calls_builtin(instruction, "breakpoint")) {
         return run_instruction(call);
     }
     if (calls_builtin(instruction, "eval") || calls_builtin(instruction, "evalList")) {

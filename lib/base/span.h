@@ -16,6 +16,10 @@ typedef struct Span {
 // For "%.*s" in a message.
 #define SPAN_EXCERPT(span) (int)min_int(span_length(span), 40), (span).begin
 
+static inline Span span_of(const char *string) {
+    return (Span){string, string + strlen(string)};
+}
+
 static inline int64_t span_length(Span span) {
     return span.end - span.begin;
 }
@@ -51,6 +55,15 @@ static inline Span span_trimmed(Span span) {
         span.end--;
     }
     return span;
+}
+
+// At most `bytes` from the start, in whole characters.
+static inline Span span_cut(Span span, int64_t bytes) {
+    const char *end = span.begin + min_int(span_length(span), bytes);
+    while (end < span.end && end > span.begin && !starts_character(*end)) {
+        end--;
+    }
+    return (Span){span.begin, end};
 }
 
 // Removes what comes before the next `mark`, and the mark, from `rest`.

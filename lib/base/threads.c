@@ -2,6 +2,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/integers.h"
+#include "lib/base/interrupt.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -30,6 +31,7 @@ typedef struct Team {
     alignas(64) atomic_uint_fast64_t state;
     Task *task; // NULL dismisses the team
     void *context;
+    const atomic_bool *interrupt_flag;
     Share *shares;
     int width, job_width;
     atomic_int caller_processor;
@@ -47,6 +49,8 @@ static struct {
           .sleep_lock = PTHREAD_MUTEX_INITIALIZER,
           .wake = PTHREAD_COND_INITIALIZER};
 
+static const atomic_bool never;
+_Thread_local const atomic_bool *interrupt_flag = &never;
 static _Thread_local bool inside_task;
 static _Thread_local Team *led_team; // within parallel_teams
 
@@ -122,6 +126,7 @@ static void serve(Team *team, int worker) {
             return;
         }
         if (worker < team->job_width) {
+            interrupt_flag = team->interrupt_flag;
             run_shares(team, worker);
         }
         atomic_fetch_sub(&team->state, 1);
@@ -155,6 +160,7 @@ static void start_workers(int width) {
 static void open_job(Team *team, Task *task, void *context) {
     team->task = task;
     team->context = context;
+    team->interrupt_flag = interrupt_flag;
     atomic_store_explicit(&team->caller_processor, sched_getcpu(), memory_order_relaxed);
     atomic_fetch_add(&team->state, (1 << JOB_SHIFT) | OPEN);
     if (atomic_load(&team->sleepers) > 0) {

@@ -29,10 +29,6 @@ typedef struct Datum {
     };
 } Datum;
 
-static inline Span span_of(const char *string) {
-    return (Span){string, string + strlen(string)};
-}
-
 static inline void text_add_span(Text *text, Span span) {
     text_add_bytes(text, span.begin, span_length(span));
 }

@@ -1,5 +1,7 @@
 #include "lib/matrix/operation.h"
 
+#include "lib/base/interrupt.h"
+
 const char *operation_name(OperationKind kind) {
     static const char *const names[OPERATION_COUNT] = {
 #define X(id, stem, name) name,
@@ -36,5 +38,5 @@ Status operation_run_on_cpu(const Operation *operation, Error *error) {
             TRY(matrix_to_host(operation->inputs[i], error));
         }
     }
-    return versions[operation->kind](operation, error);
+    return unless_interrupted(versions[operation->kind](operation, error), error);
 }

@@ -1,6 +1,7 @@
 #include "lib/matrix/storage.h"
 
 #include "lib/base/memory.h"
+#include "lib/matrix/loan.h"
 
 #include <string.h>
 
@@ -35,11 +36,21 @@ Storage *storage_new(size_t count, size_t size, Contents contents) {
 }
 
 void storage_release(Storage *storage) {
-    if (!storage || !drop_reference(&storage->references)) {
+    if (!storage) {
+        return;
+    }
+    atomic_int *references = &storage->references;
+    bool is_lent = atomic_load_explicit(references, memory_order_relaxed) > LENT_REFERENCES;
+    if (is_lent ? atomic_fetch_sub(references, 1) > LENT_REFERENCES + 1
+                : !drop_reference(references)) {
         return;
     }
     if (storage->replica) {
         storage->replica->release(storage);
+    }
+    if (is_lent) {
+        loan_return(storage);
+        return;
     }
     if (!storage->host_inline) {
         buffer_free(storage->host);

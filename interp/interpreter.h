@@ -1,0 +1,67 @@
+// What the files behind include/gram.h share.
+#ifndef GRAM_INTERP_INTERPRETER_H
+#define GRAM_INTERP_INTERPRETER_H
+
+#include "include/gram.h"
+#include "interp/watch.h"
+#include "lang/session.h"
+
+// Variables and definitions that outlast a run. No variable is a promise.
+typedef struct Session {
+    Definitions *definitions; // made on first need
+    Parameter *variables;     // their names, which it owns, and types
+    Value *values;
+    int count;
+} Session;
+
+struct Gram {
+    GramOptions options;
+    Compiler compiler;
+    Vm vm;
+    Session session;
+    Watch watch;
+    int explained_count; // of the compiler's queue
+    atomic_bool interrupt;
+    bool was_interrupted;
+    Text answer;              // the text that the last call returned
+    const char **completions; // point into `answer`
+};
+
+struct GramValue {
+    Value value;
+};
+
+static inline Gram *vm_interpreter(Vm *vm) {
+    return (Gram *)((char *)vm->options - offsetof(Gram, options));
+}
+
+// gram.c. All that may fail with a message, or run DML, lies between these two.
+typedef struct Run {
+    Gram *gram;
+    const atomic_bool *outer_interrupt;
+    Module *outer_script;
+    int64_t start;
+} Run;
+
+Run run_begin(Gram *gram);
+bool run_end(Run run, Status status);
+
+// Follows a call of the compiler: reports its failure, or sends new code to -explain.
+Status compiled(Gram *gram, Status status);
+// Calls a function as vm_call does, and completes what it puts off.
+Status run_function(Gram *gram, const Function *function, Value *arguments, Value *results);
+void report_costs(Gram *gram); // for -stats and --profile
+
+// session.c
+Status session_open(Gram *gram); // makes sure of the definitions
+Parameters session_variables(const Session *session);
+const Value *session_find(const Session *session, const char *name); // NULL if it is not set
+Status session_set(Session *session, const char *name, Value value, Error *error); // borrows it
+void session_free(Session *session);
+
+// handles.c: takes over a value, which is on the host. NULL if memory runs out.
+GramValue *handle_new(Value value);
+// Brings every matrix and number in a value to the host.
+Status value_fetch(Value *value, Error *error);
+
+#endif

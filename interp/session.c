@@ -1,0 +1,280 @@
+// Running statements and calls in a session. The session keeps its own reference to each variable
+// while a statement runs, so nothing overwrites one, and a failure leaves them all as they were.
+#include "interp/interpreter.h"
+#include "interp/list.h"
+#include "interp/show.h"
+#include "lang/lexer.h"
+#include "lib/base/memory.h"
+
+#include <string.h>
+
+Status session_open(Gram *gram) {
+    Session *session = &gram->session;
+    if (!session->definitions) {
+        TRY(compiled(gram, definitions_new(&gram->compiler, NULL, &session->definitions)));
+    }
+    gram->compiler.script = &session->definitions->names; // where eval looks first
+    return STATUS_OK;
+}
+
+Parameters session_variables(const Session *session) {
+    return (Parameters){session->variables, session->count, session->count};
+}
+
+const Value *session_find(const Session *session, const char *name) {
+    int index = find_parameter(session_variables(session), name);
+    return index < 0 ? NULL : &session->values[index];
+}
+
+static Status add_variable(Session *session, const char *name, Error *error) {
+    size_t count = (size_t)session->count + 1;
+    Parameter *variables = memory_resize(session->variables, count, sizeof(Parameter));
+    session->variables = variables ? variables : session->variables;
+    Value *values = memory_resize(session->values, count, sizeof(Value));
+    session->values = values ? values : session->values;
+    size_t bytes = strlen(name) + 1;
+    char *copy = variables && values ? memory_allocate(bytes, 1) : NULL;
+    if (!copy) {
+        return FAIL_MEMORY(error);
+    }
+    variables[session->count] = (Parameter){.name = memcpy(copy, name, bytes)};
+    values[session->count++] = (Value){0};
+    return STATUS_OK;
+}
+
+Status session_set(Session *session, const char *name, Value value, Error *error) {
+    int index = find_parameter(session_variables(session), name);
+    if (index < 0) {
+        index = session->count;
+        TRY(add_variable(session, name, error));
+    }
+    session->variables[index].type = value.type == TYPE_PENDING ? TYPE_DOUBLE : value.type;
+    value_put(&session->values[index], value_retain(value));
+    return STATUS_OK;
+}
+
+static void remove_variable(Session *session, int index) {
+    memory_free((char *)session->variables[index].name);
+    value_release(session->values[index]);
+    size_t later = (size_t)(--session->count - index);
+    memmove(&session->variables[index], &session->variables[index + 1], later * sizeof(Parameter));
+    memmove(&session->values[index], &session->values[index + 1], later * sizeof(Value));
+}
+
+void session_free(Session *session) {
+    while (session->count > 0) {
+        remove_variable(session, session->count - 1);
+    }
+    memory_free(session->variables);
+    memory_free(session->values);
+    *session = (Session){0};
+}
+
+// Room for a unit's arguments, and then its results.
+typedef struct Slots {
+    Value *arguments, *results;
+    int count;
+} Slots;
+
+static Status slots_new(const Unit *unit, Slots *slots, Error *error) {
+    int parameters = unit->function->parameters.count;
+    int count = parameters + unit->function->results.count;
+    Value *values = memory_allocate_zeroed((size_t)count, sizeof(Value));
+    if (!values) {
+        return FAIL_MEMORY(error);
+    }
+    *slots = (Slots){values, values + parameters, count};
+    return STATUS_OK;
+}
+
+static void slots_free(Slots slots) {
+    for (int i = 0; i < slots.count; i++) {
+        value_release(slots.arguments[i]);
+    }
+    memory_free(slots.arguments);
+}
+
+static Status keep_results(Gram *gram, const Unit *unit, const Value *results) {
+    Parameters names = unit->function->results;
+    for (int i = 0; i < names.count; i++) {
+        if (results[i].type != TYPE_NONE) {
+            TRY(session_set(&gram->session, names.items[i].name, results[i], &gram->vm.error));
+        }
+    }
+    return STATUS_OK;
+}
+
+// All that a unit yields, as a list on the host.
+static Status list_results(const Unit *unit, const Value *results, Value *list, Error *error) {
+    TRY(list_new(list, error));
+    for (int i = 0; i < unit->function->results.count; i++) {
+        const char *name = unit->callee ? unit->callee->results.items[i].name : NULL;
+        if (results[i].type == TYPE_NONE) {
+            return unit->callee
+                       ? FAIL(error, "%s did not set its result '%s'", unit->callee->name, name)
+                       : FAIL(error, "this has not been set");
+        }
+        TRY(list_append_named(list, results[i], name, error));
+    }
+    return value_fetch(list, error);
+}
+
+// `yielded` gets a list of values if the unit yields.
+static Status run_unit(Gram *gram, const Unit *unit, Slots slots, Value *yielded) {
+    Status status = run_function(gram, unit->function, slots.arguments, slots.results);
+    if (status == STATUS_OK) {
+        status = unit->yields ? list_results(unit, slots.results, yielded, &gram->vm.error)
+                              : keep_results(gram, unit, slots.results);
+    }
+    slots_free(slots);
+    return status;
+}
+
+static Status run_statement(Gram *gram, const Module *input, int index, Value *yielded) {
+    Unit unit;
+    Slots slots;
+    Statements one = {&input->main.body.items[index], 1, 1};
+    TRY(compiled(gram, session_compile(&gram->compiler, input, one,
+                                       session_variables(&gram->session), &unit)));
+    TRY(slots_new(&unit, &slots, &gram->vm.error));
+    Parameters parameters = unit.function->parameters;
+    for (int i = 0; i < parameters.count; i++) {
+        slots.arguments[i] = value_retain(*session_find(&gram->session, parameters.items[i].name));
+    }
+    return run_unit(gram, &unit, slots, yielded);
+}
+
+// One value stands for itself, and several for their list.
+static Status deliver(Gram *gram, Value values, GramValue **last) {
+    Error *error = &gram->vm.error;
+    if (values.type == TYPE_NONE || values.list->count == 0) {
+        return STATUS_OK;
+    }
+    if (last) {
+        *last = handle_new(value_retain(list_unwrap(values)));
+        return *last ? STATUS_OK : FAIL_MEMORY(error);
+    }
+    text_clear(&gram->answer);
+    show_value(&gram->answer, list_unwrap(values), 0);
+    fputs(text_string(&gram->answer), gram->vm.output);
+    return gram->answer.failed ? FAIL_MEMORY(error) : STATUS_OK;
+}
+
+static Status evaluate(Gram *gram, const char *path, const char *text, GramValue **last) {
+    const Module *input = NULL;
+    TRY(session_open(gram));
+    TRY(compiled(gram,
+                 session_parse(&gram->compiler, gram->session.definitions, path, text, &input)));
+    Status status = STATUS_OK;
+    for (int i = 0, count = input->main.body.count; i < count && status == STATUS_OK; i++) {
+        Value yielded = {0};
+        status = run_statement(gram, input, i, &yielded);
+        if (status == STATUS_OK) {
+            status = deliver(gram, yielded, i + 1 == count ? last : NULL);
+        } else {
+            vm_fail_at(&gram->vm, module_site(input, input->main.body.items[i]->offset),
+                       gram->vm.error.message);
+        }
+        value_release(yielded);
+    }
+    return status;
+}
+
+bool gram_eval(Gram *gram, const char *name, const char *text, GramValue **last) {
+    GramValue *value = NULL;
+    Run run = run_begin(gram);
+    bool succeeds = run_end(run, evaluate(gram, name, text, last ? &value : NULL));
+    report_costs(gram);
+    if (last && succeeds) {
+        *last = value;
+    } else if (last) {
+        *last = NULL;
+        gram_value_free(value);
+    }
+    return succeeds;
+}
+
+bool gram_load(Gram *gram, const char *path) {
+    return gram_eval(gram, path, NULL, NULL);
+}
+
+static Status compile_call(Gram *gram, const char *function, int count,
+                           const GramValue *const *arguments, const char *const *names,
+                           const Unit **unit) {
+    for (int i = 0; i < count; i++) {
+        if (!arguments[i]) {
+            return FAIL(&gram->vm.error, "argument %d of %s is missing", i + 1, function);
+        }
+    }
+    TRY(session_open(gram));
+    Parameters given = {memory_allocate((size_t)count, sizeof(Parameter)), count, count};
+    if (!given.items) {
+        return FAIL_MEMORY(&gram->vm.error);
+    }
+    for (int i = 0; i < count; i++) {
+        given.items[i] = (Parameter){names ? names[i] : NULL, .type = arguments[i]->value.type};
+    }
+    Status status =
+        session_compile_call(&gram->compiler, gram->session.definitions, function, given, unit);
+    memory_free(given.items);
+    return compiled(gram, status);
+}
+
+static Status call_with(Gram *gram, const Unit *unit, const GramValue *const *arguments,
+                        Value *results) {
+    Slots slots;
+    TRY(slots_new(unit, &slots, &gram->vm.error));
+    for (int i = 0; i < unit->function->parameters.count; i++) {
+        slots.arguments[i] = value_retain(arguments[i]->value);
+    }
+    return run_unit(gram, unit, slots, results);
+}
+
+// Ends a run that is to give the caller a value, which it takes over.
+static GramValue *end_with_value(Run run, Status status, Value value) {
+    GramValue *handle = handle_new(value);
+    if (!run_end(run, handle ? status : FAIL_MEMORY(&run.gram->vm.error))) {
+        gram_value_free(handle);
+        return NULL;
+    }
+    return handle;
+}
+
+GramValue *gram_call(Gram *gram, const char *function, int count, const GramValue *const *arguments,
+                     const char *const *names) {
+    Run run = run_begin(gram);
+    const Unit *unit = NULL;
+    Value results = {0};
+    Status status = compile_call(gram, function, count, arguments, names, &unit);
+    status = status == STATUS_OK ? call_with(gram, unit, arguments, &results) : status;
+    return end_with_value(run, status, results);
+}
+
+GramValue *gram_get(Gram *gram, const char *name) {
+    Run run = run_begin(gram);
+    const Value *variable = session_find(&gram->session, name);
+    Value value = variable ? value_retain(*variable) : (Value){0};
+    Status status = variable ? value_fetch(&value, &gram->vm.error)
+                             : FAIL(&gram->vm.error, "undefined variable '%s'", name);
+    return end_with_value(run, status, value);
+}
+
+bool gram_set(Gram *gram, const char *name, const GramValue *value) {
+    Run run = run_begin(gram);
+    Error *error = &gram->vm.error;
+    int index = find_parameter(session_variables(&gram->session), name);
+    if (!value && index >= 0) {
+        remove_variable(&gram->session, index);
+    }
+    return run_end(run, !is_name(name) ? FAIL(error, "'%s' cannot be a variable's name", name)
+                        : value        ? session_set(&gram->session, name, value->value, error)
+                                       : STATUS_OK);
+}
+
+const char *gram_variable_name(const Gram *gram, int index) {
+    return index >= 0 && index < gram->session.count ? gram->session.variables[index].name : NULL;
+}
+
+void gram_reset(Gram *gram) {
+    session_free(&gram->session);
+}

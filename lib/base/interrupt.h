@@ -1,0 +1,24 @@
+// Stopping long work early. A task may be skipped only if its caller cannot be harmed by cells that
+// were never computed: whoever started the operation then finds the flag set, and drops the result.
+#ifndef GRAM_BASE_INTERRUPT_H
+#define GRAM_BASE_INTERRUPT_H
+
+#include "lib/base/error.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+// The flag of the interpreter that this thread works for; never NULL. The pool hands it to its
+// workers. Once set, it stays set until the run has ended.
+extern _Thread_local const atomic_bool *interrupt_flag;
+
+static inline bool is_interrupted(void) {
+    return atomic_load_explicit(interrupt_flag, memory_order_relaxed);
+}
+
+// Gives `status`, or a failure if work may have been skipped.
+static inline Status unless_interrupted(Status status, Error *error) {
+    return is_interrupted() ? FAIL(error, "interrupted") : status;
+}
+
+#endif
