@@ -71,23 +71,4 @@ add_subdirectory(tests)
 
 set_target_properties(gram PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-# An installation is one folder that can be moved, and can test and time itself on a GPU.
-set(programs gram dgemm)
-if(TARGET test_cases)
-  get_directory_property(gpu_targets DIRECTORY tests/gpu BUILDSYSTEM_TARGETS)
-  list(FILTER gpu_targets INCLUDE REGEX ^test_)
-  list(APPEND programs ${gpu_targets})
-endif()
-install(TARGETS ${programs} DESTINATION .)
-foreach(module gram_cuda gram_opencl)
-  if(TARGET ${module})
-    add_dependencies(gram ${module})
-    install(TARGETS ${module} DESTINATION lib)
-  endif()
-endforeach()
-install(FILES LICENSE README.md DESTINATION .)
-install(DIRECTORY bench data docs scripts stdlib tests DESTINATION . USE_SOURCE_PERMISSIONS
-        REGEX "/(unit|__pycache__|CMakeLists\\.txt|[^/]*\\.[ch])$" EXCLUDE)
-
-add_custom_target(dist DEPENDS ${programs} VERBATIM COMMAND ${PROJECT_SOURCE_DIR}/tools/make-dist
-                  ${PROJECT_BINARY_DIR} gram-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR})
+add_subdirectory(packaging)

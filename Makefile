@@ -1,6 +1,7 @@
 # A thin layer over CMake. For another configuration:
 #   make test BUILD=build-sanitize CMAKE_FLAGS=-DGRAM_SANITIZE=ON
 BUILD ?= build
+PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
@@ -9,7 +10,7 @@ configure = tools/install-packages $(1) && \
 	cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
 compile = cmake --build $(BUILD) --parallel $(JOBS) --target
 
-.PHONY: build run test dist bench docs lint clean
+.PHONY: build run test install deb dist bench docs lint clean
 
 build:
 	@$(call configure,build)
@@ -22,6 +23,18 @@ test:
 	@$(call configure,test)
 	@$(compile) all
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
+
+# DESTDIR is honoured too.
+install:
+	@$(call configure,build)
+	@$(compile) installable
+	cmake --install $(BUILD) --strip --prefix '$(patsubst ~/%,$(HOME)/%,$(PREFIX))' >/dev/null
+
+deb:
+	@$(call configure,test)
+	@$(compile) installable
+	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/deb
+	@mkdir -p dist && mv $(BUILD)/deb/*.deb dist/ && du -h dist/*.deb
 
 dist:
 	@$(call configure,test)

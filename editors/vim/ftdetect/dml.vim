@@ -1,0 +1,1 @@
+autocmd BufNewFile,BufRead *.dml set filetype=dml
