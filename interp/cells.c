@@ -51,12 +51,26 @@ inline bool is_all_matrix_work(const FusedCells *cells, const Value *operands) {
     return suits && (program->step_count > 0 || is_matrix[0]);
 }
 
-static Status apply_step(const Call *call, const CellStep *step, Value *values, Value *result) {
+static void count_reads(const CellProgram *program, uint8_t *reads) {
+    for (int i = 0; i < program->step_count; i++) {
+        for (int j = 0; j < cell_functions[program->steps[i].function].arity; j++) {
+            reads[program->steps[i].operands[j]]++;
+        }
+    }
+    for (int i = 0; i < program->output_count; i++) {
+        reads[program->outputs[i].value]++;
+    }
+}
+
+// The last read takes its value over, so that a string grows in place.
+static Status apply_step(const Call *call, const CellStep *step, Value *values, uint8_t *reads_left,
+                         Value *result) {
     Value operands[3] = {0};
     Instruction instruction = {.opcode = OP_APPLY + step->function};
     int arity = cell_functions[step->function].arity;
     for (int i = 0; i < arity; i++) {
-        operands[i] = value_retain(values[step->operands[i]]);
+        Value *value = &values[step->operands[i]];
+        operands[i] = --reads_left[step->operands[i]] ? value_retain(*value) : value_take(value);
     }
     Status status =
         run_apply(&(Call){call->vm, &instruction, operands, arity, result, call->error});
@@ -84,11 +98,15 @@ static Status run_steps_apart(Call *call, const FusedCells *cells) {
     const CellProgram *program = &cells->program;
     Value values[MAX_CELL_VALUES];
     int count = program->input_count;
-    memcpy(values, call->arguments, (size_t)count * sizeof(Value));
+    for (int i = 0; i < count; i++) {
+        values[i] = value_take(&call->arguments[i]);
+    }
+    uint8_t reads_left[MAX_CELL_VALUES] = {0};
+    count_reads(program, reads_left);
     Status status = STATUS_OK;
     for (int i = 0; i < program->step_count && status == STATUS_OK; i++) {
         values[count] = (Value){0};
-        if (apply_step(call, &program->steps[i], values, &values[count]) != STATUS_OK) {
+        if (apply_step(call, &program->steps[i], values, reads_left, &values[count]) != STATUS_OK) {
             status = vm_fail_at(call->vm, cells->step_sites[i], call->error->message);
         }
         count++;
@@ -100,7 +118,7 @@ static Status run_steps_apart(Call *call, const FusedCells *cells) {
             status = aggregate_output(call, output, &call->results[i]);
         }
     }
-    while (count > program->input_count) {
+    while (count > 0) {
         value_release(values[--count]);
     }
     return status;
