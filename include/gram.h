@@ -66,6 +66,9 @@ bool gram_is_starting_device(const Gram *gram);
 bool gram_run_file(Gram *gram, const char *path);
 bool gram_run_text(Gram *gram, const char *name, const char *text);
 
+// Translates an ONNX model into `folder`/model.dml and weights.safetensors, or returns false.
+bool gram_import_onnx(Gram *gram, const char *path, const char *folder);
+
 // Why the last run failed: its place, the source line and the DML call stack, over several lines.
 const char *gram_error(const Gram *gram);
 

@@ -1,9 +1,9 @@
-gram_library(libgram gram_lang gram_deferred gram_table gram_frame gram_onnx gram_plot gram_gpu)
+gram_library(libgram gram_lang gram_deferred gram_table gram_frame gram_importer gram_plot gram_gpu)
 file(GLOB builtin_sources CONFIGURE_DEPENDS builtins/*.c gradient/*.c)
 target_sources(libgram PRIVATE ${builtin_sources})
 target_compile_definitions(libgram PRIVATE GRAM_VERSION="${PROJECT_VERSION}")
 set_target_properties(libgram PROPERTIES OUTPUT_NAME gram)
 
 find_package(EXPAT REQUIRED)
-add_executable(gram cli/config.c cli/main.c cli/options.c)
+add_executable(gram cli/config.c cli/main.c cli/onnx.c cli/options.c)
 target_link_libraries(gram libgram EXPAT::EXPAT)

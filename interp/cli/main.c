@@ -1,9 +1,9 @@
 // The gram program: a thin client of libgram.
+#include "interp/cli/onnx.h"
 #include "interp/cli/options.h"
 
 #include <stdlib.h>
-
-enum { EXIT_USAGE = 2 };
+#include <string.h>
 
 static int run_script(Command *command) {
     if (!command->path && !command->text) {
@@ -50,6 +50,9 @@ static int perform(Command *command) {
 }
 
 int main(int count, char **words) {
+    if (count > 1 && strcmp(words[1], "onnx") == 0) {
+        return run_onnx_command(words + 2);
+    }
     Command command = {0};
     int status = count > 0 && command_parse(&command, words + 1) ? perform(&command) : EXIT_USAGE;
     command_free(&command);

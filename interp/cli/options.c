@@ -1,6 +1,8 @@
 // SystemDS's flags have one dash, optional values and trailing lists, which getopt cannot express.
 #include "interp/cli/options.h"
 
+#include "interp/cli/onnx.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -192,7 +194,7 @@ static const Option options[] = {
 
 void command_print_help(FILE *stream) {
     enum { COLUMN = 24 };
-    fputs("Usage: gram [options] script.dml\n\n", stream);
+    fputs("Usage: gram [options] script.dml\n       " ONNX_USAGE "\n\n", stream);
     for (const Option *option = options; option->help; option++) {
         fprintf(stream, "  %s %-*s %s\n", option->name, COLUMN - (int)strlen(option->name),
                 option->value_name, option->help);

@@ -4,6 +4,8 @@
 
 #include "include/gram.h"
 
+enum { EXIT_USAGE = 2 };
+
 typedef enum Action { RUN_SCRIPT, SHOW_HELP, SHOW_VERSION, SHOW_DEVICES } Action;
 
 // Strings that it owns, followed by NULL.

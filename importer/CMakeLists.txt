@@ -1,0 +1,1 @@
+gram_library(gram_importer gram_lang gram_onnx)

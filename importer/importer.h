@@ -1,0 +1,13 @@
+// `gram onnx import`: an ONNX model becomes FOLDER/model.dml and FOLDER/weights.safetensors.
+#ifndef GRAM_IMPORTER_IMPORTER_H
+#define GRAM_IMPORTER_IMPORTER_H
+
+#include "lib/base/error.h"
+#include "lib/base/span.h"
+
+// Nothing is written unless the whole model is understood. After a failure `reason` has gained one
+// line, without its end, which may be too long for an Error.
+Status import_onnx_file(const char *path, const char *folder, Text *reason);
+Status import_onnx_bytes(Span bytes, const char *folder, Text *reason); // refuses external data
+
+#endif

@@ -1,0 +1,14 @@
+#include "importer/importer.h"
+#include "interp/interpreter.h"
+
+bool gram_import_onnx(Gram *gram, const char *path, const char *folder) {
+    Text *report = &gram->vm.report;
+    text_clear(report);
+    text_format(report, "gram: error: cannot import %s: ", path);
+    if (import_onnx_file(path, folder, report) != STATUS_OK) {
+        text_add(report, "\n");
+        return false;
+    }
+    text_clear(report);
+    return true;
+}
