@@ -5,5 +5,11 @@ target_compile_definitions(libgram PRIVATE GRAM_VERSION="${PROJECT_VERSION}")
 set_target_properties(libgram PROPERTIES OUTPUT_NAME gram)
 
 find_package(EXPAT REQUIRED)
-add_executable(gram cli/config.c cli/main.c cli/onnx.c cli/options.c)
+add_executable(gram cli/config.c cli/console.c cli/main.c cli/onnx.c cli/options.c cli/repl.c)
 target_link_libraries(gram libgram EXPAT::EXPAT)
+
+# A module, because loading readline would slow the start of every script.
+find_library(READLINE readline REQUIRED)
+add_library(gram_editor MODULE cli/editor.c)
+target_link_libraries(gram_editor PRIVATE ${READLINE})
+add_dependencies(gram gram_editor)

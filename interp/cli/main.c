@@ -1,28 +1,46 @@
 // The gram program: a thin client of libgram.
 #include "interp/cli/onnx.h"
 #include "interp/cli/options.h"
+#include "interp/cli/repl.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+static bool run(Repl *repl, const Command *command) {
+    bool has_script = command->path || command->text;
+    if (!command->options.check_only && (command->is_interactive || !has_script)) {
+        return repl_run(repl, command->path, command->text);
+    }
+    if (command->options.profile) { // so that Ctrl-C still gives the profile
+        catch_interrupts(repl->gram);
+    }
+    bool succeeds = command->path ? gram_run_file(repl->gram, command->path)
+                                  : gram_run_text(repl->gram, "<script>", command->text);
+    print_report(gram_error(repl->gram));
+    return succeeds;
+}
+
 static int run_script(Command *command) {
-    if (!command->path && !command->text) {
-        command_print_help(stderr);
+    if (command->options.check_only && !command->path && !command->text) {
+        fputs("gram: error: --check needs a script\n", stderr);
         return EXIT_USAGE;
     }
     if (!command_read_config(command)) {
         return EXIT_USAGE;
     }
+    Repl repl = {0};
     command->options.arguments = (const char *const *)command->arguments.items;
     command->options.library_folders = (const char *const *)command->library_folders.items;
-    Gram *gram = gram_new(&command->options);
+    command->options.context = &repl;
+    command->options.breakpoint = repl_pause;
+    Gram *gram = repl.gram = gram_new(&command->options);
     if (!gram) {
         fputs("gram: error: out of memory\n", stderr);
         return EXIT_FAILURE;
     }
-    bool succeeds = command->path ? gram_run_file(gram, command->path)
-                                  : gram_run_text(gram, "<script>", command->text);
-    fputs(gram_error(gram), stderr);
+    bool succeeds = run(&repl, command);
+    catch_interrupts(NULL);
+    console_close(&repl.console);
     int status = succeeds ? EXIT_SUCCESS : EXIT_FAILURE;
     if (gram_is_starting_device(gram)) {
         fflush(NULL);

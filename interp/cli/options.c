@@ -158,6 +158,9 @@ static const char *set_config(Command *command, const char *value) {
 SWITCH(set_explain, command->options.explain = stderr)
 SWITCH(set_no_optimizer, command->options.no_optimizer = true)
 SWITCH(set_check, command->options.check_only = true)
+SWITCH(set_interactive, command->is_interactive = true)
+SWITCH(set_profile, command->options.profile = stderr)
+SWITCH(set_stop_on_nan, command->options.stops_on_nan = true)
 SWITCH(show_devices, command->action = SHOW_DEVICES)
 SWITCH(show_version, command->action = SHOW_VERSION)
 SWITCH(show_help, command->action = SHOW_HELP)
@@ -167,6 +170,7 @@ SWITCH(ignore, )
 static const Option options[] = {
     {"-f", "FILE", "the script; the -f may be left out", ONE_VALUE, set_path},
     {"-s", "TEXT", "the script itself", ONE_VALUE, set_text},
+    {"-i", "", "open the REPL, after the script if there is one", NOTHING, set_interactive},
     {"-args", "VALUE...", "values for $1, $2, ...", MANY_VALUES, add_positional},
     {"-nvargs", "NAME=VALUE...", "values for $NAME", MANY_VALUES, add_named},
     {"--lib", "DIR", "a library folder; GRAM_PATH lists more", ONE_VALUE, add_library},
@@ -181,7 +185,10 @@ static const Option options[] = {
     {"-stats", "[N]", "show the N costliest instructions, and memory", OPTIONAL_VALUE, set_stats},
     {"-explain", "[LEVEL]", "show the instruction lists", OPTIONAL_VALUE, set_explain},
     {"-O0", "", "no rewrites, inlining or fusion", NOTHING, set_no_optimizer},
-    {"--check", "", "compile only", NOTHING, set_check},
+    {"--check", "", "compile only, and report several errors", NOTHING, set_check},
+    {"--profile", "", "show time and memory by source line", NOTHING, set_profile},
+    {"--stop-on-nan", "", "fail where finite values give NaN or infinity", NOTHING,
+     set_stop_on_nan},
     {"-exec", "MODE", "accepted for SystemDS; no effect", ONE_VALUE, ignore},
     {"-config", "FILE", "SystemDS's settings; by default ./SystemDS-config.xml", ONE_VALUE,
      set_config},
@@ -194,7 +201,9 @@ static const Option options[] = {
 
 void command_print_help(FILE *stream) {
     enum { COLUMN = 24 };
-    fputs("Usage: gram [options] script.dml\n       " ONNX_USAGE "\n\n", stream);
+    fputs("Usage: gram [options] script.dml\n       gram [options]              opens the REPL\n   "
+          "    " ONNX_USAGE "\n\n",
+          stream);
     for (const Option *option = options; option->help; option++) {
         fprintf(stream, "  %s %-*s %s\n", option->name, COLUMN - (int)strlen(option->name),
                 option->value_name, option->help);

@@ -20,7 +20,7 @@ typedef struct Command {
     GramOptions options;
     Strings arguments, library_folders;
     int positional_count;
-    bool has_threads;
+    bool has_threads, is_interactive;
 } Command;
 
 // Prints a message and returns false if the command line is wrong.
