@@ -2,6 +2,7 @@
 
 #include "lang/graph.h"
 #include "lang/modules.h"
+#include "lang/unsupported.h"
 
 #include <string.h>
 
@@ -120,6 +121,7 @@ Status compile_named_function(Compiler *compiler, const char *name, Site site, b
     COMPILER_ENTRY(compiler);
     *function = find_named_function(compiler, name, site, takes_scalar);
     if (!*function) {
+        refuse_if_unsupported(&compiler->failure, site, name);
         FAIL_AT(&compiler->failure, site, "cannot find a DML function named '%s'", name);
     }
     compile_with_callees(compiler, *function);

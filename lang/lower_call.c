@@ -397,18 +397,12 @@ void lower_call(Lowering *lowering, const Expression *call, int count, Node **re
             library_function(lowering->compiler, call->name, lowering_site(lowering, call->offset));
     }
     if (!callee.general) {
-        const char *advice = unsupported_builtin(call->name);
-        if (advice) {
-            LOWERING_FAIL(lowering, call->offset, "Gram does not support SystemDS's %s: %s",
-                          call->name, advice);
-        }
+        refuse_if_unsupported(&lowering->compiler->failure, lowering_site(lowering, call->offset),
+                              call->name);
         Guess guess = {.unknown = call->name};
         visit_functions(guessing(&guess), lowering->module);
         visit_builtins(guessing(&guess), lowering->compiler);
-        LOWERING_FAIL(lowering, call->offset, "unknown function '%s'%s", call->name,
-                      *guess.advice
-                          ? guess.advice
-                          : "; if it is in SystemDS's library, point --lib at its scripts folder");
+        LOWERING_FAIL(lowering, call->offset, "unknown function '%s'%s", call->name, guess.advice);
     }
     Arguments given = lower_arguments(lowering, call);
     if (callee.for_scalars && given.count > 0) {

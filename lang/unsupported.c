@@ -1,6 +1,6 @@
 #include "lang/unsupported.h"
 
-#include "lib/base/integers.h"
+#include "lib/base/span.h"
 
 #include <string.h>
 
@@ -22,11 +22,39 @@ static const struct {
     {"tensor", "use a matrix with a row for each item"},
 };
 
-const char *unsupported_builtin(const char *name) {
+// The functions of SystemDS's library that stdlib/builtin lacks.
+static const char unshipped[] =
+    "abstain adasyn ampute apply_pipeline autoencoder_2layer bandit bivar cooccurrenceMatrix "
+    "correctTypos correctTyposApply cox cspline csplineCG csplineDS dedup deepWalk "
+    "denialConstraints differenceStatistics discoverFD dmv ema executePipeline fdr ffPredict "
+    "ffTrain fit_pipeline fixInvalidLengths fixInvalidLengthsApply flattenQuantile frameSort "
+    "frequencyEncode frequencyEncodeApply garch glove hospitalResidencyMatch hyperband "
+    "img_brightness img_brightness_linearized img_crop img_crop_linearized img_cutout "
+    "img_cutout_linearized img_invert img_invert_linearized img_mirror img_mirror_linearized "
+    "img_posterize img_posterize_linearized img_rotate img_rotate_linearized img_sample_pairing "
+    "img_sample_pairing_linearized img_shear img_shear_linearized img_transform "
+    "img_transform_linearized img_translate img_translate_linearized impurityMeasures "
+    "imputeByFD imputeByFDApply imputeByKNN incSliceLine independentSubnetTrain km knnGraph "
+    "lenetPredict lenetTrain matrixProfile mdedup mice miceApply msmape nrmse outlier "
+    "outlierByArima ppca psnr quantizeByCluster raGroupby raJoin raSelection selectByVarThresh "
+    "ses shapExplainer sherlock sherlockPredict slicefinder sliceLine sliceLineDebug "
+    "sliceLineExtract smape stableMarriage statsNA stratstats symmetricDifference tomeklink "
+    "topk_cleaning underSampling vectorToCsv wer WoE WoEApply xgboost "
+    "xgboostPredictClassification xgboostPredictRegression ";
+
+void refuse_if_unsupported(Failure *failure, Site site, const char *name) {
     for (int i = 0; i < COUNT_OF(unsupported); i++) {
         if (strcmp(unsupported[i].name, name) == 0) {
-            return unsupported[i].advice;
+            FAIL_AT(failure, site, "Gram does not support SystemDS's %s: %s", name,
+                    unsupported[i].advice);
         }
     }
-    return NULL;
+    for (Span rest = span_of(unshipped); span_length(rest) > 0;) {
+        if (span_equals(span_take_until(&rest, ' '), name)) {
+            FAIL_AT(failure, site,
+                    "Gram does not ship SystemDS's library function %s; to use it, point --lib or "
+                    "GRAM_PATH at the scripts folder of SystemDS, which holds builtin/%s.dml",
+                    name, name);
+        }
+    }
 }
