@@ -48,8 +48,10 @@ bench:
 
 docs:
 	@$(call configure,build)
-	@$(compile) builtins_page
+	@$(compile) builtins_page library_page
 	$(BUILD)/tools/builtins_page >docs/builtins.md
+	$(BUILD)/tools/library_page builtin >docs/library-reference.md
+	$(BUILD)/tools/library_page nn >docs/nn-reference.md
 
 lint:
 	@$(call configure,lint)

@@ -47,3 +47,5 @@ set_tests_properties(scripts/digits PROPERTIES PASS_REGULAR_EXPRESSION
 
 add_test(NAME docs/builtins COMMAND sh -c "\"$0\" | diff -u docs/builtins.md -"
          $<TARGET_FILE:builtins_page> WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_test(NAME docs/library COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/docs/library_pages.sh
+         $<TARGET_FILE:library_page> WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
