@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn import linear_model, metrics, svm, tree
+from sklearn import cluster, decomposition, linear_model, metrics, preprocessing, svm, tree
 
 Array = Any
 Task = tuple[Callable[[], Any], Callable[[Any], float]]
@@ -43,6 +43,17 @@ def l2svm(X: Array, y: Array) -> Task:
 def decisionTree(X: Array, y: Array) -> Task:
     model = tree.DecisionTreeClassifier(max_depth=10, min_samples_leaf=20, min_samples_split=50)
     return lambda: model.fit(X, y.ravel()), lambda m: 1 - m.score(X, y.ravel())
+
+
+def kmeans(X: Array) -> Task:
+    model = cluster.KMeans(n_clusters=20, n_init=10, random_state=0, copy_x=False)
+    return lambda: model.fit(X), lambda m: m.inertia_ / len(X)
+
+
+def pca(X: Array) -> Task:
+    scaler = preprocessing.StandardScaler(copy=False)
+    model = decomposition.PCA(n_components=10, copy=False)
+    return lambda: model.fit_transform(scaler.fit_transform(X)), lambda Y: 1 - np.sum(Y**2) / X.size
 
 
 def main() -> None:
