@@ -66,10 +66,13 @@ def no_result(command: list[str], reason: str) -> Result:
     return Result()
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "gram-peers"
+
+
 def prepare_python() -> str:
     """A virtual environment in the user's cache that holds the peers, made on first need."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
-    home = cache / "gram-peers" / "python"
+    home = cache_folder() / "python"
     python = str(home / "bin" / "python")
     ready = home / "-".join(PEER_PACKAGES)
     if not ready.exists():
