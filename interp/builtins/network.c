@@ -31,7 +31,7 @@ static Status read_geometry(const Value *vectors, bool pools, ImageGeometry *geo
               : read_sizes(vectors[1], "filter_shape", 4, filter, error));
     TRY(read_sizes(vectors[2], "stride", 2, stride, error));
     TRY(read_sizes(vectors[3], "padding", 2, padding, error));
-    if (filter[1] != input[1]) {
+    if (filter[1] != input[1] && (filter[1] < 1 || input[1] % filter[1] != 0)) {
         return FAIL(error, "filter_shape has %" PRId64 " channels, but input_shape has %" PRId64,
                     filter[1], input[1]);
     }
@@ -44,7 +44,8 @@ static Status read_geometry(const Value *vectors, bool pools, ImageGeometry *geo
                                 .stride_down = stride[0],
                                 .stride_across = stride[1],
                                 .pad_down = padding[0],
-                                .pad_across = padding[1]};
+                                .pad_across = padding[1],
+                                .groups = filter[1] == input[1] ? 1 : input[1] / filter[1]};
     return STATUS_OK;
 }
 
@@ -115,7 +116,8 @@ static Status run_batch_norm_gradient(Call *call) {
 const Builtin network_builtins[] = {
     {"conv2d", "matrix X, matrix filter" CONVOLUTION ", matrix bias = none",
      "Correlates images, one in each row, with filters. The shapes are `[N, C, H, W]` and `[K, C, "
-     "R, S]`; stride and padding are `[down, across]`.",
+     "R, S]`; stride and padding are `[down, across]`. Filters of C / G channels form G groups, "
+     "each with channels of its own.",
      LAYER(run_convolution, 0), FORM_CONVOLUTION},
     {"conv2d_backward_filter", "matrix X, matrix dout" CONVOLUTION,
      "The gradient of `conv2d` for its filters.",

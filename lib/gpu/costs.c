@@ -136,7 +136,7 @@ Work work_of(const Operation *operation) {
     case OPERATION_CONV:
     case OPERATION_CONV_FILTER_GRADIENT:
     case OPERATION_CONV_DATA_GRADIENT:
-        return convolution_work(&operation->image, work);
+        return operation->image.groups > 1 ? none : convolution_work(&operation->image, work);
     case OPERATION_VARIANCE:
     case OPERATION_CUMULATE:
         return repeated(work, 2, 4);

@@ -89,7 +89,9 @@ static bool convolve_batches(Job *job, const Convolution *whole, int64_t size, b
 static void convolve(Job *job, Dense images, Dense filters, Dense maps) {
     Convolution whole = {job->operation->image, images, filters, maps};
     const DeviceInfo *info = &job->device->info;
-    job_require(job, shape_cells(filters.shape) <= INT32_MAX);
+    if (!job_require(job, shape_cells(filters.shape) <= INT32_MAX && whole.geometry.groups == 1)) {
+        return;
+    }
     int64_t image_cells = max_int(images.shape.cols, maps.shape.cols);
     if (!convolve_batches(job, &whole, INT32_MAX / image_cells, true)) {
         // A power of two, so that the order of a sum does not follow each change in free memory.

@@ -182,7 +182,8 @@ static Status dense_conv(const Operation *operation, Error *error) {
 }
 
 Status cpu_conv(const Operation *operation, Error *error) {
-    return network_run_dense(operation, dense_conv, error);
+    return network_run_dense(operation,
+                             operation->image.groups > 1 ? convolve_in_groups : dense_conv, error);
 }
 
 // One slice of positions, one panel of filters and one block of taps.
@@ -262,5 +263,6 @@ static Status dense_filter_gradient(const Operation *operation, Error *error) {
 }
 
 Status cpu_conv_filter_gradient(const Operation *operation, Error *error) {
-    return network_run_dense(operation, dense_filter_gradient, error);
+    return network_run_dense(
+        operation, operation->image.groups > 1 ? convolve_in_groups : dense_filter_gradient, error);
 }

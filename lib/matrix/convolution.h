@@ -62,4 +62,7 @@ static inline void *cell_at(const Convolution *c, void *cells, int64_t index) {
 // The filters' gradient, into an output that exists. Declines unless dout is mostly zeros.
 Status filter_gradient_from_nonzeros(const Operation *operation, Error *error);
 
+// Convolution or either gradient, for more than one group.
+Status convolve_in_groups(const Operation *operation, Error *error);
+
 #endif

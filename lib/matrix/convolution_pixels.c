@@ -241,5 +241,6 @@ static Status dense_data_gradient(const Operation *operation, Error *error) {
 }
 
 Status cpu_conv_data_gradient(const Operation *operation, Error *error) {
-    return network_run_dense(operation, dense_data_gradient, error);
+    return network_run_dense(
+        operation, operation->image.groups > 1 ? convolve_in_groups : dense_data_gradient, error);
 }

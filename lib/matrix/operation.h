@@ -76,6 +76,9 @@ typedef struct ImageGeometry {
     int64_t stride_down, stride_across, pad_down, pad_across;
     int64_t out_height, out_width; // set by operation_check, as is `images`
     bool averages;                 // pooling only; otherwise it takes the maximum
+    // Convolution only: channels and filters form this many equal groups, and a filter reads only
+    // its own group's channels. operation_check makes 0 into 1.
+    int64_t groups;
 } ImageGeometry;
 
 enum { MAX_AXES = 8 };

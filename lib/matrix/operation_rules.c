@@ -323,6 +323,13 @@ static Status check_geometry(Operation *operation, int batch, Error *error) {
         MAX_DIMENSION) {
         return FAIL(error, "%s is limited to %d cells for each padded image", name, MAX_DIMENSION);
     }
+    g->groups = max_int(g->groups, 1);
+    if (g->channels % g->groups != 0 || g->filters % g->groups != 0) {
+        return FAIL(error,
+                    "%s cannot share %" PRId64 " channels and %" PRId64 " filters among %" PRId64
+                    " groups",
+                    name, g->channels, g->filters, g->groups);
+    }
     g->images = input_shape(operation, batch).rows;
     g->out_height = (padded.rows - g->window_height) / g->stride_down + 1;
     g->out_width = (padded.cols - g->window_width) / g->stride_across + 1;
@@ -334,7 +341,7 @@ static Shape images_shape(const ImageGeometry *g) {
 }
 
 static Shape filters_shape(const ImageGeometry *g) {
-    return (Shape){g->filters, g->channels * g->window_height * g->window_width};
+    return (Shape){g->filters, g->channels / g->groups * g->window_height * g->window_width};
 }
 
 static Shape maps_shape(const ImageGeometry *g) {

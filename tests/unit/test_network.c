@@ -14,7 +14,7 @@ typedef void Reference(const Operation *operation, double *const *wanted);
 
 // Images, channels, height, width; filters; window; strides; padding.
 #define GEOMETRY(...) \
-    { __VA_ARGS__, 0, 0, false }
+    { __VA_ARGS__, 0, 0, false, 1 }
 static const ImageGeometry geometries[] = {
     GEOMETRY(1, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0),
     GEOMETRY(0, 2, 4, 4, 3, 2, 2, 1, 1, 1, 1),    // no images
@@ -107,7 +107,7 @@ static Shape images_of(ImageGeometry g) {
 }
 
 static Shape filters_of(ImageGeometry g) {
-    return (Shape){g.filters, g.channels * g.window_height * g.window_width};
+    return (Shape){g.filters, g.channels / g.groups * g.window_height * g.window_width};
 }
 
 static Shape maps_of(ImageGeometry g) {
@@ -147,12 +147,13 @@ static void add_term(const Operation *operation, double *wanted, int64_t pixel, 
 static void convolution_reference(const Operation *operation, double *const *wanted) {
     const ImageGeometry *g = &operation->image;
     int64_t window = g->window_height * g->window_width;
-    int64_t taps = g->channels * window;
+    int64_t depth = g->channels / g->groups;
+    int64_t taps = depth * window;
     for (int64_t out = 0; out < shape_cells(maps_of(*g)); out++) {
         int64_t map = out / (g->out_height * g->out_width);
         int64_t filter = map % g->filters;
         for (int64_t tap = 0; tap < taps; tap++) {
-            int64_t plane = map / g->filters * g->channels + tap / window;
+            int64_t plane = map / (g->filters / g->groups) * depth + tap / window;
             add_term(operation, wanted[0], window_cell(g, out, plane, tap % window),
                      filter * taps + tap, out);
         }
@@ -162,10 +163,23 @@ static void convolution_reference(const Operation *operation, double *const *wan
     }
 }
 
+// Each geometry comes as it is, then depthwise, and then with several channels in a group.
+enum { GROUPINGS = 3 };
+
+static ImageGeometry grouped_geometry(int index) {
+    ImageGeometry g = geometries[index / GROUPINGS];
+    g.groups = index % GROUPINGS + 1;
+    if (g.groups > 1) {
+        g.channels = g.groups * (g.groups - 1);
+        g.filters = g.groups * (index / GROUPINGS % 3 + 1);
+    }
+    return g;
+}
+
 static void test_convolution(void **state) {
     (void)state;
-    for (int i = 0; i < COUNT_OF(geometries); i++) {
-        ImageGeometry g = geometries[i];
+    for (int i = 0; i < GROUPINGS * COUNT_OF(geometries); i++) {
+        ImageGeometry g = grouped_geometry(i);
         Operation operation = {.kind = OPERATION_CONV, .input_count = 2 + i % 2, .image = g};
         check_all_inputs(operation, (Shape[]){images_of(g), filters_of(g), {g.filters, 1}},
                          convolution_reference);
@@ -174,8 +188,8 @@ static void test_convolution(void **state) {
 
 static void test_convolution_gradients(void **state) {
     (void)state;
-    for (int i = 0; i < COUNT_OF(geometries); i++) {
-        ImageGeometry g = geometries[i];
+    for (int i = 0; i < GROUPINGS * COUNT_OF(geometries); i++) {
+        ImageGeometry g = grouped_geometry(i);
         Operation operation = {OPERATION_CONV_FILTER_GRADIENT, .input_count = 2, .image = g};
         check_all_inputs(operation, (Shape[]){images_of(g), maps_of(g)}, convolution_reference);
         operation.kind = OPERATION_CONV_DATA_GRADIENT;
