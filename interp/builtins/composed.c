@@ -9,7 +9,8 @@ static Status run_in_context(void *context, Operation *operation, Error *error) 
 }
 
 static Composer composer_for(Call *call) {
-    return (Composer){run_in_context, &call->vm->context, call->error, STATUS_OK};
+    return (Composer){run_in_context, &call->vm->context, call->error, STATUS_OK,
+                      .has_only_cpu = !call->vm->context.placer};
 }
 
 enum { X, WEIGHTS, BIAS, OUT0, C0, SEQUENCES, DOUT, DC, CACHES };

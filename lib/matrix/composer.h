@@ -13,6 +13,7 @@ typedef struct Composer {
     void *context;
     Error *error;
     Status status;
+    bool has_only_cpu; // so the work need not be put as operations
 } Composer;
 
 // For an operand that is needed again.

@@ -1,6 +1,10 @@
 // Only the recurrence goes step by step. Whatever involves X, and the gradient of the weights, is
 // one product over all steps: N x TD, reshaped to NT x D, has a row for each step of each sequence.
+//
+// Here the recurrence is put as operations, for any device. lstm_steps.c has the CPU's faster way.
 #include "lib/matrix/lstm.h"
+
+#include "lib/matrix/lstm_steps.h"
 
 enum { INPUT, FORGET, OUTPUT, CANDIDATE, GATES };
 
@@ -146,14 +150,12 @@ static void record(const Layer *layer, int64_t step, Matrix **values, Matrix **s
     }
 }
 
-// `stacks` are the caches, stacked, or NULL.
-static void run_forward(const Layer *layer, bool gives_steps, Matrix **results, Matrix **stacks) {
+static void compose_steps(const Layer *layer, Matrix *projected, Matrix **results,
+                          Matrix **stacks) {
     Composer *composer = layer->composer;
     const Lstm *lstm = layer->lstm;
+    bool gives_steps = lstm->gives_steps;
     CellProgram program = forward_program(stacks != NULL);
-    Matrix *rows = step_per_row(layer, kept(lstm->x), layer->features);
-    rows = compose_product(composer, rows, weight_rows(layer, 0, layer->features), 0);
-    Matrix *projected = sequence_per_row(layer, rows, GATES * layer->units);
     Matrix *recurrent = weight_rows(layer, layer->features, layer->units);
     Matrix *values[FORWARD_OUTPUTS] = {[NEW_C] = kept(lstm->c), [NEW_OUT] = kept(lstm->out)};
     for (int cache = 0; stacks && cache < LSTM_CACHES; cache++) {
@@ -174,14 +176,33 @@ static void run_forward(const Layer *layer, bool gives_steps, Matrix **results, 
     results[0] = gives_steps ? results[0] : kept(values[NEW_OUT]);
     results[1] = values[NEW_C];
     matrix_release(values[NEW_OUT]);
-    matrix_release(projected);
     matrix_release(recurrent);
+}
+
+static bool steps_on_cpu(const Layer *layer) {
+    const Composer *composer = layer->composer;
+    return composer->has_only_cpu && composer->status == STATUS_OK && lstm_steps_suit(layer->lstm);
+}
+
+// `stacks` are the caches, stacked, or NULL.
+static void run_forward(const Layer *layer, Matrix **results, Matrix **stacks) {
+    Composer *composer = layer->composer;
+    Matrix *rows = step_per_row(layer, kept(layer->lstm->x), layer->features);
+    rows = compose_product(composer, rows, weight_rows(layer, 0, layer->features), 0);
+    Matrix *projected = sequence_per_row(layer, rows, GATES * layer->units);
+    if (steps_on_cpu(layer)) {
+        composer->status =
+            lstm_steps_forward(layer->lstm, projected, results, stacks, composer->error);
+    } else {
+        compose_steps(layer, projected, results, stacks);
+    }
+    matrix_release(projected);
 }
 
 Status lstm_forward(Composer *composer, const Lstm *lstm, Matrix *results[2], Matrix **caches) {
     Layer layer = {composer, .lstm = lstm};
     TRY(measure(&layer));
-    run_forward(&layer, lstm->gives_steps, results, caches);
+    run_forward(&layer, results, caches);
     for (int cache = 0; caches && cache < LSTM_CACHES; cache++) {
         caches[cache] = compose_reshape(composer, caches[cache], cache_shape(&layer, cache));
     }
@@ -228,23 +249,24 @@ static Matrix *state_before(const Layer *layer, int64_t step, Matrix *stack, Mat
                : compose_slice(layer->composer, kept(stack), block(layer, step - 1, 0), SHARE_ROWS);
 }
 
-enum { DX, DWEIGHTS, DBIAS, DOUT0, DC0 };
-
-// Carries gradients[DOUT0] and gradients[DC0] from the last step to the start. Gives the gradients
-// of the gates before activation, N x 4TM.
-static Matrix *unwind(const Layer *layer, Matrix **stacks, Matrix *dout, Matrix **gradients) {
+// Carries the gradients from the last step to the start, as lstm_steps_backward does.
+static void compose_unwinding(const Layer *layer, Matrix *dout, Matrix *dc, Matrix **stacks,
+                              Matrix **unwound) {
     Composer *composer = layer->composer;
     bool gives_steps = layer->lstm->gives_steps;
     CellProgram program = backward_program(gives_steps);
     Matrix *recurrent = compose_unary(composer, OPERATION_TRANSPOSE,
                                       weight_rows(layer, layer->features, layer->units));
-    Matrix *all_gates = blank_steps(layer, GATES * layer->units);
+    unwound[UNWOUND_GATES] = blank_steps(layer, GATES * layer->units);
+    unwound[UNWOUND_DOUT0] = gives_steps ? compose_fill(composer, dc->shape, 0) : kept(dout);
+    unwound[UNWOUND_DC0] = kept(dc);
+    unwound[UNWOUND_PREVIOUS] = blank_steps(layer, layer->units);
     for (int64_t step = layer->steps - 1; step >= 0; step--) {
         Matrix *inputs[BACKWARD_INPUTS] = {
             [PREVIOUS_C] = state_before(layer, step, stacks[LSTM_CACHE_C], layer->lstm->c),
             [THIS_C] = window(layer, stacks[LSTM_CACHE_C], block(layer, step, 0)),
-            [DC] = gradients[DC0],
-            [DOUT] = gradients[DOUT0],
+            [DC] = unwound[UNWOUND_DC0],
+            [DOUT] = unwound[UNWOUND_DOUT0],
             [DOUT_OF_CALLER] = gives_steps ? window(layer, dout, block(layer, 0, step)) : NULL};
         for (int gate = 0; gate < GATES; gate++) {
             inputs[gate] = window(layer, stacks[LSTM_CACHE_GATES], block(layer, step, gate));
@@ -253,22 +275,18 @@ static Matrix *unwind(const Layer *layer, Matrix **stacks, Matrix *dout, Matrix 
         compose_cells(composer, &program, inputs, values);
         Matrix *gates =
             compose(composer, (Operation){OPERATION_CBIND, .input_count = GATES, values});
-        put(layer, &all_gates, gates_at(layer, step), kept(gates));
-        gradients[DOUT0] = compose_product(composer, gates, kept(recurrent), 0);
-        gradients[DC0] = values[PREVIOUS_DC];
+        put(layer, &unwound[UNWOUND_GATES], gates_at(layer, step), kept(gates));
+        put(layer, &unwound[UNWOUND_PREVIOUS], block(layer, 0, step),
+            state_before(layer, step, stacks[LSTM_CACHE_OUT], layer->lstm->out));
+        unwound[UNWOUND_DOUT0] = compose_product(composer, gates, kept(recurrent), 0);
+        unwound[UNWOUND_DC0] = values[PREVIOUS_DC];
     }
     matrix_release(recurrent);
-    return all_gates;
 }
 
 // `gates` is borrowed, and has a row for each step of each sequence.
-static Matrix *weight_gradient(const Layer *layer, Matrix *outs, Matrix *gates) {
+static Matrix *weight_gradient(const Layer *layer, Matrix *previous, Matrix *gates) {
     Composer *composer = layer->composer;
-    Matrix *previous = blank_steps(layer, layer->units);
-    for (int64_t step = 0; step < layer->steps; step++) {
-        put(layer, &previous, block(layer, 0, step),
-            state_before(layer, step, outs, layer->lstm->out));
-    }
     Matrix *parts[] = {step_per_row(layer, kept(layer->lstm->x), layer->features),
                        step_per_row(layer, previous, layer->units)};
     for (int i = 0; i < 2; i++) {
@@ -291,8 +309,8 @@ static Status check_gradients(const Layer *layer, const Matrix *dout, const Matr
 
 static void stack_caches(const Layer *layer, Matrix *const *caches, Matrix **stacks) {
     if (!caches) {
-        Matrix *results[2];
-        run_forward(layer, false, results, stacks);
+        Matrix *results[2] = {0};
+        run_forward(layer, results, stacks);
         matrix_release(results[0]);
         matrix_release(results[1]);
     }
@@ -302,6 +320,8 @@ static void stack_caches(const Layer *layer, Matrix *const *caches, Matrix **sta
     }
 }
 
+enum { DX, DWEIGHTS, DBIAS, DOUT0, DC0 };
+
 Status lstm_backward(Composer *composer, const Lstm *lstm, Matrix *dout, Matrix *dc,
                      Matrix *const *caches, Matrix *gradients[5]) {
     static const CellProgram column_sums = {1, 0, 1,
@@ -309,16 +329,21 @@ Status lstm_backward(Composer *composer, const Lstm *lstm, Matrix *dout, Matrix 
     Layer layer = {composer, .lstm = lstm};
     TRY(measure(&layer));
     TRY(check_gradients(&layer, dout, dc, caches));
-    Matrix *stacks[LSTM_CACHES];
+    Matrix *stacks[LSTM_CACHES] = {0};
     stack_caches(&layer, caches, stacks);
-    gradients[DOUT0] = lstm->gives_steps ? compose_fill(composer, dc->shape, 0) : kept(dout);
-    gradients[DC0] = kept(dc);
-    Matrix *gates =
-        step_per_row(&layer, unwind(&layer, stacks, dout, gradients), GATES * layer.units);
+    Matrix *unwound[UNWOUND_COUNT] = {0};
+    if (steps_on_cpu(&layer)) {
+        composer->status = lstm_steps_backward(lstm, dout, dc, stacks, unwound, composer->error);
+    } else {
+        compose_unwinding(&layer, dout, dc, stacks, unwound);
+    }
+    gradients[DOUT0] = unwound[UNWOUND_DOUT0];
+    gradients[DC0] = unwound[UNWOUND_DC0];
+    Matrix *gates = step_per_row(&layer, unwound[UNWOUND_GATES], GATES * layer.units);
     Matrix *rows = compose_product(composer, kept(gates), weight_rows(&layer, 0, layer.features),
                                    TRANSPOSE_RIGHT);
     gradients[DX] = sequence_per_row(&layer, rows, layer.features);
-    gradients[DWEIGHTS] = weight_gradient(&layer, stacks[LSTM_CACHE_OUT], gates);
+    gradients[DWEIGHTS] = weight_gradient(&layer, unwound[UNWOUND_PREVIOUS], gates);
     compose_cells(composer, &column_sums, &gates, &gradients[DBIAS]);
     for (int cache = 0; cache < LSTM_CACHES; cache++) {
         matrix_release(stacks[cache]);

@@ -350,6 +350,42 @@ static bool has_nan(const void *cells, Shape shape, int64_t stride) {
     return isnan(vector_sum(seen));
 }
 
+// One panel, as deep as the product.
+static Block panel_at(const Gemm *gemm, const void *packed, int64_t col) {
+    return (Block){.gemm = gemm,
+                   .first_col = col,
+                   .cols = min_int(gemm->cols - col, TILE_COLS),
+                   .depth = gemm->inner,
+                   .panels = (Vector *)packed + col / LANES * gemm->inner};
+}
+
+static void pack_right(const Gemm *gemm, void *packed) {
+    for (int64_t col = 0; col < gemm->cols; col += TILE_COLS) {
+        Block block = panel_at(gemm, packed, col);
+        pack_block(&block);
+    }
+}
+
+static void multiply_panels(const Gemm *gemm, bool skips_zeros) {
+    for (int64_t col = 0; col < gemm->cols; col += TILE_COLS) {
+        Block block = panel_at(gemm, gemm->right.cells, col);
+        block.skips_zeros = skips_zeros;
+        Tile tile = {.left = gemm->left.cells,
+                     .row_step = factor_offset(gemm->left, 1, 0),
+                     .inner_step = factor_offset(gemm->left, 0, 1),
+                     .depth = gemm->inner,
+                     .out_stride = gemm->out_stride};
+        multiply_strip(&block, tile, 0, gemm->rows);
+    }
+}
+
+static void multiply_packed(const Gemm *gemm) {
+    multiply_panels(gemm, false);
+    if (has_nan(gemm->out, (Shape){gemm->rows, gemm->cols}, gemm->out_stride)) {
+        multiply_panels(gemm, true);
+    }
+}
+
 static void mirror(void *cells, int64_t side, int64_t first_row, int64_t end_row) {
     real *square = cells;
     for (int64_t col = 0; col < end_row; col++) {
@@ -363,5 +399,7 @@ const GemmKernels VARIANT(gemm_kernels) = {.tiles = {multiply, multiply_nonzero,
                                                      .tile = {TILE_ROWS, TILE_COLS},
                                                      .block = {BLOCK_ROWS, BLOCK_COLS}},
                                            .multiply_tiny = multiply_tiny,
+                                           .pack_right = pack_right,
+                                           .multiply_packed = multiply_packed,
                                            .has_nan = has_nan,
                                            .mirror = mirror};

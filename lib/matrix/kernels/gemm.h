@@ -13,6 +13,12 @@ typedef struct GemmKernels {
     GemmMethod tiles;
     // Like multiply_nonzero, for sides up to TINY_SIDE. It never accumulates.
     void (*multiply_tiny)(const Gemm *gemm);
+    // For a right factor that serves many products: copies it into the order in which tiles read
+    // it. `packed` has room for its columns rounded up to whole tiles.
+    void (*pack_right)(const Gemm *gemm, void *packed);
+    // Like multiply_nonzero but at full speed, where right.cells is such a copy. It never
+    // accumulates.
+    void (*multiply_packed)(const Gemm *gemm);
     bool (*has_nan)(const void *cells, Shape shape, int64_t stride);
     // Fills some rows of a square's lower triangle from its upper one.
     void (*mirror)(void *cells, int64_t side, int64_t first_row, int64_t end_row);
