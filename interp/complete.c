@@ -132,8 +132,9 @@ static void offer_names(Gram *gram, Search *search) {
                                         "for",   "function", "if",      "parfor",   "return",
                                         "while", "source(",  "exists(", "ifdef("};
     const Module *names = &gram->session.definitions->names;
+    bool has_labels = search->count > 0;
     visit_parameters(offering(search, ""), session_variables(&gram->session));
-    if (span_length(search->typed) == 0) { // all the rest would be too many to read
+    if (has_labels || span_length(search->typed) == 0) { // the rest would only be in the way
         return;
     }
     for (int i = 0; i < COUNT_OF(words); i++) {

@@ -19,7 +19,9 @@ static void note_statement(void *context, Statement *statement) {
 
 static void note_expression(void *context, Expression *expression) {
     Search *search = context;
-    search->found = expression->offset == search->offset ? search->current : search->found;
+    bool is_at_label = expression->label && expression->label_offset == search->offset;
+    search->found =
+        is_at_label || expression->offset == search->offset ? search->current : search->found;
 }
 
 static void trust_loop(void *context, Statement *statement) {

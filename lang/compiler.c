@@ -2,6 +2,7 @@
 
 #include "lang/graph.h"
 #include "lang/modules.h"
+#include "lang/names.h"
 #include "lang/unsupported.h"
 
 #include <string.h>
@@ -122,7 +123,10 @@ Status compile_named_function(Compiler *compiler, const char *name, Site site, b
     *function = find_named_function(compiler, name, site, takes_scalar);
     if (!*function) {
         refuse_if_unsupported(&compiler->failure, site, name);
-        FAIL_AT(&compiler->failure, site, "cannot find a DML function named '%s'", name);
+        Guess guess = {.unknown = name};
+        visit_functions(guessing(&guess), compiler->script);
+        FAIL_AT(&compiler->failure, site, "cannot find a DML function named '%s'%s", name,
+                guess.advice);
     }
     compile_with_callees(compiler, *function);
     arena_free(&compiler->scratch);

@@ -1,4 +1,5 @@
 // Calls: finding the callee, matching arguments to parameters, and inlining.
+#include "lang/arguments.h"
 #include "lang/lexer.h"
 #include "lang/lower.h"
 #include "lang/modules.h"
@@ -21,7 +22,7 @@ enum {
 typedef struct Argument {
     Node *value;
     const char *label;
-    uint32_t offset;
+    uint32_t offset, label_offset;
 } Argument;
 
 typedef ARRAY(Argument) Arguments;
@@ -31,7 +32,8 @@ static Arguments lower_arguments(Lowering *lowering, const Expression *call) {
     for (int i = 0; i < call->operands.count; i++) {
         const Expression *argument = call->operands.items[i];
         PUSH(lowering->arena, arguments,
-             (Argument){lower_expression(lowering, argument), argument->label, argument->offset});
+             (Argument){lower_expression(lowering, argument), argument->label, argument->offset,
+                        argument->label_offset});
     }
     return arguments;
 }
@@ -45,27 +47,14 @@ static Arguments scope_arguments(Lowering *lowering, const Expression *call) {
         Variable *variable = lowering->scope->variables.items[i];
         if (is_name(variable->name) && !variable->lost_at.source) {
             PUSH(lowering->arena, arguments,
-                 (Argument){variable_value(lowering, variable), variable->name, call->offset});
+                 (Argument){variable_value(lowering, variable), variable->name, call->offset,
+                            call->offset});
         }
     }
     return arguments;
 }
 
-static _Noreturn void fail_label(Lowering *lowering, const Expression *call, Argument argument,
-                                 Parameters parameters) {
-    Guess guess = {.unknown = argument.label};
-    visit_parameters(guessing(&guess), parameters);
-    const char *advice = guess.advice;
-    for (int i = 0; !*guess.advice && i < parameters.count; i++) {
-        advice = arena_format(lowering->arena, "%s%s%s", advice, i ? ", " : "; it has ",
-                              parameters.items[i].name);
-    }
-    LOWERING_FAIL(lowering, argument.offset, "%s has no parameter named '%s'%s", call->name,
-                  argument.label, advice);
-}
-
-// Named arguments take their parameters first, and the others fill what is left, in order. Gives
-// an entry for each parameter, empty if it got no argument, and then any further arguments.
+// Gives an entry for each parameter, empty if it got no argument, and then any further arguments.
 static Arguments match_arguments(Lowering *lowering, const Expression *call, Arguments given,
                                  Parameters parameters, bool is_variadic) {
     Arguments matched = {NEW_ARRAY(lowering->arena, Argument, parameters.count), parameters.count,
@@ -73,34 +62,26 @@ static Arguments match_arguments(Lowering *lowering, const Expression *call, Arg
     for (int i = 0; i < parameters.count; i++) {
         matched.items[i].offset = call->offset;
     }
+    Placement *placements = NEW_ARRAY(lowering->arena, Placement, given.count);
+    for (int i = 0; i < given.count; i++) {
+        placements[i].label = given.items[i].label;
+    }
+    place_arguments(parameters, placements, given.count);
     for (int i = 0; i < given.count; i++) {
         Argument argument = given.items[i];
-        int slot = find_parameter(parameters, argument.label);
+        int slot = placements[i].parameter;
         if (slot >= 0 && matched.items[slot].value) {
-            LOWERING_FAIL(lowering, argument.offset, "'%s' is given twice", argument.label);
+            LOWERING_FAIL(lowering, argument.label_offset, "'%s' is given twice", argument.label);
         }
         if (slot >= 0) {
             matched.items[slot] = argument;
-        }
-    }
-    for (int i = 0, slot = 0; i < given.count; i++) {
-        Argument argument = given.items[i];
-        while (slot < parameters.count && matched.items[slot].value) {
-            slot++;
-        }
-        if (find_parameter(parameters, argument.label) >= 0) {
-            continue;
-        }
-        if (!argument.label && slot < parameters.count) {
-            matched.items[slot] = argument;
         } else if (is_variadic) {
             PUSH(lowering->arena, matched, argument);
-        } else if (argument.label) {
-            fail_label(lowering, call, argument, parameters);
         } else {
-            LOWERING_FAIL(lowering, argument.offset, "%s takes at most %d argument%s, not %d",
-                          call->name, parameters.count, parameters.count == 1 ? "" : "s",
-                          given.count);
+            Failure *failure = &lowering->compiler->failure;
+            refuse_argument(call->name, parameters, argument.label, given.count, &failure->error);
+            failure_escape(failure, lowering_site(lowering, argument.label ? argument.label_offset
+                                                                           : argument.offset));
         }
     }
     return matched;

@@ -78,12 +78,14 @@ static void parse_arguments(Parser *parser, Expression *call, const char *closer
             parser_fail(parser, arena_format(parser->arena, "',' or '%s'", closer));
         }
         const char *label = NULL;
+        uint32_t label_offset = parser->token->offset;
         if (parser->token->kind == TOKEN_NAME && token_is(parser, parser->token + 1, "=")) {
             label = parser_name(parser, "a name");
             parser->token++;
         }
         Expression *argument = parse_expression(parser);
         argument->label = label;
+        argument->label_offset = label_offset;
         add_operand(parser, call, argument);
     }
 }

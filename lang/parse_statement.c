@@ -289,7 +289,12 @@ static bool sees_bare_expression(const Parser *parser) {
             return false;
         }
     }
-    const Token *next = after_brackets(parser, parser->token + (parser->token->kind == TOKEN_NAME));
+    // A name that stands alone is not indexed by the `[a, b] = f()` on the next line.
+    const Token *next = parser->token + (parser->token->kind == TOKEN_NAME);
+    const char *text = parser->source->text;
+    if (!memchr(text + parser->token->offset, '\n', next->offset - parser->token->offset)) {
+        next = after_brackets(parser, next);
+    }
     return !token_assigns(parser, next) && !token_is(parser, next, "+=");
 }
 

@@ -31,6 +31,7 @@ typedef struct Expression {
     const char *name;
     const char *alias; // alias::name(...)
     const char *label; // label=..., if this is an argument of a call
+    uint32_t label_offset;
     ARRAY(struct Expression *) operands;
 } Expression;
 

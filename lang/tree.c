@@ -2,15 +2,6 @@
 
 #include <string.h>
 
-int find_parameter(Parameters parameters, const char *name) {
-    for (int i = 0; name && i < parameters.count; i++) {
-        if (strcmp(parameters.items[i].name, name) == 0) {
-            return i;
-        }
-    }
-    return -1;
-}
-
 void walk_expression(const Walker *walker, Expression *expression) {
     if (!expression || !walker->expression) {
         return;

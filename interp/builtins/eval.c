@@ -2,9 +2,8 @@
 #include "interp/builtins/builtins.h"
 #include "interp/builtins/invocation.h"
 #include "interp/gradient/trace.h"
+#include "lang/arguments.h"
 #include "lib/base/memory.h"
-
-#include <string.h>
 
 enum { FIRST_RESULT, ALL_RESULTS };
 
@@ -21,39 +20,29 @@ static Status collect_arguments(Call *call, Value *given) {
     return STATUS_OK;
 }
 
-static int parameter_for(const Function *function, Entry entry, const Value *arguments) {
-    int slot = 0;
-    for (; slot < function->parameters.count; slot++) {
-        bool matches =
-            entry.name.type == TYPE_STRING
-                ? strcmp(function->parameters.items[slot].name, entry.name.string->chars) == 0
-                : arguments[slot].type == TYPE_NONE;
-        if (matches) {
-            break;
-        }
-    }
-    return slot;
-}
-
-// Named entries take their parameters first, and the others fill what is left, in order.
 static Status match_arguments(const Function *function, const List *given, Value *arguments,
                               Error *error) {
-    for (int64_t turn = 0; turn < 2 * given->count; turn++) {
-        Entry entry = given->entries[turn % given->count];
-        bool is_named = entry.name.type == TYPE_STRING;
-        if (is_named != (turn < given->count)) {
-            continue;
-        }
-        int slot = parameter_for(function, entry, arguments);
-        if (slot == function->parameters.count) {
-            return is_named ? FAIL(error, "%s has no parameter named '%s'", function->name,
-                                   entry.name.string->chars)
-                            : FAIL(error, "%s takes at most %d arguments, not %" PRId64,
-                                   function->name, slot, given->count);
-        }
-        value_put(&arguments[slot], value_retain(entry.value));
+    int count = (int)min_int(given->count, INT32_MAX);
+    Placement *placements = memory_allocate((size_t)count, sizeof(Placement));
+    if (!placements) {
+        return FAIL_MEMORY(error);
     }
-    return STATUS_OK;
+    for (int i = 0; i < count; i++) {
+        Value name = given->entries[i].name;
+        placements[i].label = name.type == TYPE_STRING ? name.string->chars : NULL;
+    }
+    place_arguments(function->parameters, placements, count);
+    Status status = STATUS_OK;
+    for (int i = 0; i < count && status == STATUS_OK; i++) {
+        if (placements[i].parameter >= 0) {
+            value_put(&arguments[placements[i].parameter], value_retain(given->entries[i].value));
+        } else {
+            status = refuse_argument(function->name, function->parameters, placements[i].label,
+                                     count, error);
+        }
+    }
+    memory_free(placements);
+    return status;
 }
 
 static Status complete_argument(Call *call, const Function *function, Parameter *parameter,

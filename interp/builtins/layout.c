@@ -34,12 +34,13 @@ static Status bind(Call *call, OperationKind kind) {
     Matrix **inputs = memory_allocate_zeroed(count, sizeof(Matrix *));
     Status status = inputs ? STATUS_OK : FAIL_MEMORY(call->error);
     for (int i = 0; i < count && status == STATUS_OK; i++) {
-        Value part = list ? value_retain(list->entries[i].value) : value_take(&call->arguments[i]);
-        status = value_cast(&part, TYPE_MATRIX, call->vm->context.precision, call->error);
+        Value entry = list ? value_retain(list->entries[i].value) : (Value){0};
+        Value *part = list ? &entry : &call->arguments[i];
+        status = value_cast(part, TYPE_MATRIX, call->vm->context.precision, call->error);
         if (status == STATUS_OK) {
-            inputs[i] = part.matrix;
+            inputs[i] = part->matrix;
         } else {
-            value_release(part);
+            value_release(entry);
             error_set(call->error, "each part of %s %s", operation_name(kind),
                       call->error->message);
         }
@@ -48,7 +49,7 @@ static Status bind(Call *call, OperationKind kind) {
         status =
             run_operation(call, &(Operation){kind, .input_count = (int)count, .inputs = inputs});
     }
-    for (int i = 0; inputs && i < count; i++) {
+    for (int i = 0; list && inputs && i < count; i++) {
         matrix_release(inputs[i]);
     }
     memory_free(inputs);

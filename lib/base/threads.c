@@ -49,8 +49,6 @@ static struct {
           .sleep_lock = PTHREAD_MUTEX_INITIALIZER,
           .wake = PTHREAD_COND_INITIALIZER};
 
-static const atomic_bool never;
-_Thread_local const atomic_bool *interrupt_flag = &never;
 static _Thread_local bool inside_task;
 static _Thread_local Team *led_team; // within parallel_teams
 

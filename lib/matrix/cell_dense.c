@@ -1,7 +1,7 @@
 // Cuts a matrix into a block for each task, and each block into strips: several short rows, or
 // part of a long one. Either way a strip is contiguous in the outputs.
 #include "lib/base/integers.h"
-#include "lib/base/threads.h"
+#include "lib/base/interrupt.h"
 #include "lib/matrix/cell_engine.h"
 #include "lib/matrix/cell_plan.h"
 
@@ -226,7 +226,7 @@ Status cell_run_dense(const Operation *operation, Error *error) {
                               [MARGIN_ROWS] = walk.blocks_across,
                               [MARGIN_COLUMNS] = walk.blocks_down};
     TRY(cell_plan_open_totals(plan, chunks, error));
-    parallel_for(chunks[MARGIN_ALL], run_block, &walk);
+    parallel_until_interrupted(chunks[MARGIN_ALL], run_block, &walk);
     for (int i = 0; i < plan->totals_count; i++) {
         totals_merge(&plan->totals[i]);
         totals_store(&plan->totals[i]);

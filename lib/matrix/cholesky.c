@@ -1,7 +1,7 @@
 // The Cholesky factor, a panel at each step. Here it is the lower triangle of a row-major square,
 // which LAPACK sees as the upper triangle of a column-major one.
 #include "lib/base/integers.h"
-#include "lib/base/threads.h"
+#include "lib/base/interrupt.h"
 #include "lib/matrix/blas.h"
 #include "lib/matrix/lapack.h"
 #include "lib/matrix/operation.h"
@@ -76,8 +76,8 @@ static Status factor_in_place(Matrix *square, Precision precision, Error *error)
                         " one is not",
                         SHAPE_OF(shape));
         }
-        parallel_for(bands_below(&factor), solve_band, &factor);
-        parallel_for(bands_below(&factor), update_band, &factor);
+        parallel_until_interrupted(bands_below(&factor), solve_band, &factor);
+        parallel_until_interrupted(bands_below(&factor), update_band, &factor);
     }
     for (int64_t row = 0; row < factor.side; row++) {
         memset(cell_at(&factor, row, row + 1), 0, (factor.side - row - 1) * sizeof(double));

@@ -1,8 +1,8 @@
 #include "lib/matrix/factorization.h"
 
 #include "lib/base/integers.h"
+#include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
-#include "lib/base/threads.h"
 #include "lib/matrix/format.h"
 #include "lib/matrix/lapack.h"
 #include "lib/matrix/operation.h"
@@ -177,7 +177,7 @@ static void apply_group(const Qr *qr, int first, int end, int limit) {
         qr->lapack->larft(LAPACK_COL_MAJOR, 'F', 'C', qr->rows - first, end - first,
                           cell_at(qr, first, first), qr->rows, qr->scales + first, group.triangle,
                           GROUP);
-        parallel_for(divide_up(limit - end, PANEL_WIDTH), apply_to_panel, &group);
+        parallel_until_interrupted(divide_up(limit - end, PANEL_WIDTH), apply_to_panel, &group);
     }
 }
 

@@ -1,4 +1,5 @@
 #include "lib/matrix/network.h"
+#include "lib/base/interrupt.h"
 
 #include "lib/matrix/format.h"
 
@@ -38,7 +39,7 @@ Status network_new_output(const Operation *operation, Error *error) {
 
 void network_for(double work, int64_t count, Task *task, void *context) {
     if (work > SHARED_CELLS) {
-        parallel_for(count, task, context);
+        parallel_until_interrupted(count, task, context);
         return;
     }
     for (int64_t index = 0; index < count; index++) {

@@ -1,7 +1,7 @@
 // A dense product is cut into blocks of the result and, where those are few, slabs of the inner
 // side. Each task looks for NaN in its block while that is still in cache.
 #include "lib/base/integers.h"
-#include "lib/base/threads.h"
+#include "lib/base/interrupt.h"
 #include "lib/matrix/kernels/gemm.h"
 #include "lib/matrix/product.h"
 
@@ -153,7 +153,7 @@ Status dense_product(Gemm gemm, Error *error) {
     }
     make_plan(&plan);
     TRY(slabs_allocate(&plan.slabs, error));
-    parallel_for(plan.slabs.count * shape_cells(plan.grid), multiply_block, &plan);
+    parallel_until_interrupted(plan.slabs.count * shape_cells(plan.grid), multiply_block, &plan);
     slabs_add_up(&plan.slabs);
     if (gemm.upper_only) {
         parallel_for(divide_up(gemm.rows, MIRROR_ROWS), mirror_rows, &gemm);

@@ -1,6 +1,6 @@
 // A CSR matrix, or its transpose, times a dense one.
 #include "lib/base/integers.h"
-#include "lib/base/threads.h"
+#include "lib/base/interrupt.h"
 #include "lib/matrix/product.h"
 
 #include <string.h>
@@ -54,7 +54,7 @@ static Status multiply_transposed(Plan *plan, double work, Error *error) {
     plan->parts =
         min_int(divide_up(min_int(plan->parts, parallel_width()), slabs->count), worthwhile);
     TRY(slabs_allocate(slabs, error));
-    parallel_for(slabs->count * plan->parts, scatter_part, plan);
+    parallel_until_interrupted(slabs->count * plan->parts, scatter_part, plan);
     slabs_add_up(slabs);
     return STATUS_OK;
 }
@@ -73,7 +73,7 @@ Matrix *sparse_dense_product(const Matrix *sparse, bool transposed, const Matrix
                  .parts = product_task_count(work, parallel_width()),
                  .slabs = {1, shape_cells(shape), dense->precision, .out = matrix_values(result)}};
     if (!transposed) {
-        parallel_for(plan.parts, gather_part, &plan);
+        parallel_until_interrupted(plan.parts, gather_part, &plan);
     } else if (multiply_transposed(&plan, work, error) != STATUS_OK) {
         matrix_release(result);
         return NULL;

@@ -1,8 +1,8 @@
 // The product of two CSR matrices, row by row: one pass counts each row's entries, which decides
 // the result's storage, and a second adds up the values in a dense row.
 #include "lib/base/integers.h"
+#include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
-#include "lib/base/threads.h"
 #include "lib/matrix/format.h"
 #include "lib/matrix/product.h"
 
@@ -151,7 +151,7 @@ static void fill_dense_part(void *context, int64_t part, int worker) {
 static void fill_dense(Plan *plan, Shape shape, Error *error) {
     plan->result = matrix_new_dense(shape, plan->left->precision, CONTENTS_UNSET, error);
     if (plan->result) {
-        parallel_for(plan->parts, fill_dense_part, plan);
+        parallel_until_interrupted(plan->parts, fill_dense_part, plan);
     }
 }
 

@@ -1,6 +1,6 @@
 #include "lib/matrix/sampled_product.h"
 
-#include "lib/base/threads.h"
+#include "lib/base/interrupt.h"
 #include "lib/matrix/kernels/sampled_dots.h"
 #include "lib/matrix/product.h"
 #include "lib/matrix/transpose.h"
@@ -40,7 +40,7 @@ static Matrix *fill(const SampledProduct *product, Matrix *result, Error *error)
         // A dot product of gathered rows costs several times what a blocked product's cell does.
         double work = 8 * (double)matrix_value_count(result) * (double)left->shape.cols;
         Sampling sampling = {left, right, result, product_task_count(work, parallel_width())};
-        parallel_for(sampling.tasks, sample_rows, &sampling);
+        parallel_until_interrupted(sampling.tasks, sample_rows, &sampling);
     } else {
         matrix_release(result);
         result = NULL;

@@ -1,8 +1,8 @@
 // LU with partial pivoting, a panel of columns at each step. LAPACK factors the panel, and tasks
 // apply it to the columns on its right, B's included.
 #include "lib/base/integers.h"
+#include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
-#include "lib/base/threads.h"
 #include "lib/matrix/blas.h"
 #include "lib/matrix/lapack.h"
 #include "lib/matrix/solve.h"
@@ -103,10 +103,13 @@ Status lu_solve(System system, Error *error) {
     }
     int64_t all_panels = lu.panels + divide_up(system.count, PANEL_WIDTH);
     factor_panel(&lu, panel_at(&lu, 0));
-    for (lu.step = 0; lu.step < lu.panels; lu.step++) {
+    for (lu.step = 0; lu.step < lu.panels && !is_interrupted(); lu.step++) {
         parallel_for(all_panels - lu.step - 1, eliminate, &lu);
     }
-    parallel_for(all_panels, finish, &lu);
+    Status status = unless_interrupted(STATUS_OK, error); // pivots may be missing
+    if (status == STATUS_OK) {
+        parallel_for(all_panels, finish, &lu);
+    }
     memory_free(lu.pivots);
-    return STATUS_OK;
+    return status;
 }
