@@ -41,7 +41,8 @@ def l2svm(X: Array, y: Array) -> Task:
 
 
 def decisionTree(X: Array, y: Array) -> Task:
-    model = tree.DecisionTreeClassifier(max_depth=10, min_samples_leaf=20, min_samples_split=50)
+    """Ten levels of nodes are a depth of 9 here."""
+    model = tree.DecisionTreeClassifier(max_depth=9, min_samples_leaf=20, min_samples_split=50)
     return lambda: model.fit(X, y.ravel()), lambda m: 1 - m.score(X, y.ravel())
 
 
