@@ -8,8 +8,11 @@
 #include <string.h>
 
 enum {
-    MULTIPLIES_PER_CELL = 16,             // take about as long as moving one cell
-    GRADIENT_TAPS = 2 * CONVOLUTION_ROWS, // that share one transposed block of dout
+    MULTIPLIES_PER_CELL = 16,                     // take about as long as moving one cell
+    GRADIENT_TAPS = 2 * CONVOLUTION_ROWS,         // that share one transposed block of dout
+    BLOCK_POSITIONS = 40 * CONVOLUTION_TILE_ROWS, // at most, in one task of a convolution
+    // With so few blocks, each packs filters as it goes: a copy of them all would leave the cache.
+    FEW_BLOCKS = 4,
 };
 
 static const alignas(BUFFER_ALIGNMENT) char zeros[MAX_PANEL_BYTES];
@@ -53,7 +56,9 @@ typedef struct Job {
     void *images; // padded
     Grid positions, taps;
     int64_t panel_count;
-    // For each panel of filters, a row for each tap. The gradient has a set for each slice.
+    int64_t block; // the convolution's tasks, in positions
+    // For each slice and each panel of filters, a row for each tap. A convolution has one slice,
+    // or none if its tasks pack their own.
     void *panels;
     int64_t tap_block, slice, slice_count; // the gradient's tasks, in taps and positions
 } Job;
@@ -130,14 +135,31 @@ static void transpose_maps(const Convolution *c, Direction direction, const Matr
     }
 }
 
+static void *filter_cells(const Job *job, Part filters, Part taps) {
+    return matrix_cell_address(job->operation->inputs[1], filters.first, taps.first);
+}
+
+static void pack_taps(const Job *job, Part filters, Part taps, void *rows) {
+    const Convolution *c = &job->c;
+    c->layout->transpose(rows, c->panel, filter_cells(job, filters, taps), c->taps,
+                         (Shape){filters.count, taps.count});
+}
+
 static void pack_filters(void *context, int64_t panel, int worker) {
     (void)worker;
     const Job *job = context;
     const Convolution *c = &job->c;
-    Part filters = part_of(panel, c->panel, c->g.filters);
-    const void *from = matrix_value_address(job->operation->inputs[1], filters.first * c->taps);
-    c->layout->transpose(panel_row(job, 0, panel, 0), c->panel, from, c->taps,
-                         (Shape){filters.count, c->taps});
+    pack_taps(job, part_of(panel, c->panel, c->g.filters), (Part){0, c->taps},
+              panel_row(job, 0, panel, 0));
+}
+
+// While one part of a panel is in use, the next is fetched.
+static Upcoming upcoming_taps(const Job *job, Part filters, Part taps) {
+    const Convolution *c = &job->c;
+    if (taps.count <= 0 || job->slice_count > 0) {
+        return (Upcoming){0};
+    }
+    return (Upcoming){filter_cells(job, filters, taps), filters.count, taps.count, c->taps};
 }
 
 // One block of positions and one panel of filters.
@@ -147,37 +169,50 @@ static void convolve_block(void *context, int64_t index, int worker) {
     const Convolution *c = &job->c;
     int64_t panel = index % job->panel_count;
     Part filters = part_of(panel, c->panel, c->g.filters);
-    Part positions = part_of(index / job->panel_count, CONVOLUTION_ROWS, c->positions);
-    alignas(BUFFER_ALIGNMENT) char sums[CONVOLUTION_ROWS * MAX_PANEL_BYTES];
+    Part positions = part_of(index / job->panel_count, job->block, c->positions);
+    alignas(BUFFER_ALIGNMENT) char sums[BLOCK_POSITIONS * MAX_PANEL_BYTES];
+    alignas(BUFFER_ALIGNMENT) char packed[CONVOLUTION_DEPTH * MAX_PANEL_BYTES];
     alignas(BUFFER_ALIGNMENT) char bias[MAX_PANEL_BYTES] = {0};
     if (job->operation->input_count > 2) {
         memcpy(bias, matrix_value_address(job->operation->inputs[2], filters.first),
                filters.count * c->cell_bytes);
     }
-    int64_t rows[CONVOLUTION_ROWS], targets[CONVOLUTION_ROWS], steps[CONVOLUTION_DEPTH];
+    int64_t rows[BLOCK_POSITIONS], targets[BLOCK_POSITIONS], steps[CONVOLUTION_DEPTH];
     grid_offsets(job->positions, positions, rows);
     grid_offsets(grid_line(c->panel), (Part){0, positions.count}, targets);
     int64_t depth = even_size(c->taps, CONVOLUTION_DEPTH);
     for (int64_t part = 0; part * depth < c->taps; part++) {
         Part taps = part_of(part, depth, c->taps);
         grid_offsets(job->taps, taps, steps);
-        c->kernels->multiply(&(GatheredProduct){
-            positions.count, taps.count, filters.count, job->images, rows, steps,
-            panel_row(job, 0, panel, taps.first), c->panel, sums, targets, part ? NULL : bias});
+        if (job->slice_count == 0) {
+            pack_taps(job, filters, taps, packed);
+        }
+        c->kernels->multiply(
+            &(GatheredProduct){positions.count, taps.count, filters.count, job->images, rows, steps,
+                               job->slice_count ? panel_row(job, 0, panel, taps.first) : packed,
+                               c->panel, sums, targets, part ? NULL : bias,
+                               upcoming_taps(job, filters, part_of(part + 1, depth, c->taps))});
     }
     transpose_maps(c, TO_MAPS, job->operation->outputs[0], positions, filters, sums);
 }
 
 static void convolve(Job *job) {
     const Convolution *c = &job->c;
-    network_for((double)(c->g.filters * c->taps), job->panel_count, pack_filters, job);
-    network_for(c->work, divide_up(c->positions, CONVOLUTION_ROWS) * job->panel_count,
-                convolve_block, job);
+    network_for((double)(c->g.filters * c->taps), job->slice_count * job->panel_count, pack_filters,
+                job);
+    network_for(c->work, divide_up(c->positions, job->block) * job->panel_count, convolve_block,
+                job);
 }
 
+// A cell's sum does not depend on its block, so the blocks may follow the thread count.
 static Status dense_conv(const Operation *operation, Error *error) {
     TRY(network_new_output(operation, error));
     Job job = job_of(operation);
+    int64_t positions = max_int(job.c.positions, 1);
+    int64_t blocks = max_int(divide_up(positions, BLOCK_POSITIONS),
+                             divide_up(parallel_width(), job.panel_count));
+    job.block = round_up(divide_up(positions, blocks), CONVOLUTION_TILE_ROWS);
+    job.slice_count = blocks > FEW_BLOCKS;
     return run_job(&job, convolve, error);
 }
 
@@ -208,7 +243,7 @@ static void sum_slice(void *context, int64_t index, int worker) {
         transpose_maps(c, FROM_MAPS, job->operation->inputs[1], positions, filters, dout);
         c->kernels->multiply(&(GatheredProduct){
             taps.count, positions.count, filters.count, job->images, rows, steps, dout, c->panel,
-            panel_row(job, slice, panel, taps.first), targets, part ? NULL : zeros});
+            panel_row(job, slice, panel, taps.first), targets, .start = part ? NULL : zeros});
     }
 }
 

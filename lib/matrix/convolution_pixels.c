@@ -126,7 +126,7 @@ static void add_products_to_image(const Convolution *c, const SparseTerms *t, in
                     t->rows, steps,
                     cell_at(c, t->filters, filters.first * t->filter_stride + row * run + first),
                     t->filter_stride, cell_at(c, t->image, row * t->image_stride + first),
-                    t->targets, NULL});
+                    t->targets, .start = NULL});
             }
         }
     }

@@ -1,10 +1,10 @@
 #include "lib/matrix/kernels/convolution.h"
 
 #include "lib/base/integers.h"
-#include "lib/matrix/kernels/vector.h"
+#include "lib/matrix/kernels/span.h"
 
 // A tile's sums fill three quarters of the registers, of which AVX-512 has 32 and the others 16.
-enum { TILE_ROWS = 6, TILE_VECTORS = VECTOR_BYTES == 64 ? 4 : 2 };
+enum { TILE_ROWS = CONVOLUTION_TILE_ROWS, TILE_VECTORS = VECTOR_BYTES == 64 ? 4 : 2 };
 enum { RUN_PIXELS = 5, PIXEL = PIXEL_VECTORS * LANES };
 
 ALWAYS_INLINE void add_to_row(real *row, const real *start, const Vector *sums, int vectors,
@@ -41,12 +41,26 @@ ALWAYS_INLINE void multiply_tile(const GatheredProduct *p, int64_t first, int ve
     }
 }
 
+// Asks for some of the rows, and takes them off.
+ALWAYS_INLINE void fetch_rows(Upcoming *upcoming, int64_t count) {
+    for (; count > 0 && upcoming->rows > 0; count--, upcoming->rows--) {
+        const real *row = upcoming->first;
+        for (int64_t col = 0; col < upcoming->cols; col += LINE_BYTES / REAL_BYTES) {
+            __builtin_prefetch(row + col, 0, 2);
+        }
+        upcoming->first = row + upcoming->stride;
+    }
+}
+
 static void multiply(const GatheredProduct *product) {
     const GatheredProduct p = *product; // a copy, which stores to `c` cannot change
     Mask last = first_lanes((int)((p.width - 1) % LANES) + 1);
+    Upcoming upcoming = p.upcoming;
+    int64_t share = upcoming.rows > 0 ? divide_up(upcoming.rows * TILE_ROWS, p.row_count) : 0;
     UNROLLED for (int vectors = 1; vectors <= TILE_VECTORS; vectors++) {
         if (vectors == divide_up(p.width, LANES)) {
             for (int64_t first = 0; first < p.row_count; first += TILE_ROWS) {
+                fetch_rows(&upcoming, share);
                 multiply_tile(&p, first, vectors, last);
             }
         }

@@ -8,6 +8,14 @@
 // other operand, whose sums stay in L2.
 enum { CONVOLUTION_ROWS = 192, CONVOLUTION_DEPTH = 128, MAX_PANEL_BYTES = 256 };
 
+enum { CONVOLUTION_TILE_ROWS = 6 }; // fewer rows take as long
+
+// Rows of cells to fetch into the cache meanwhile.
+typedef struct Upcoming {
+    const void *first;
+    int64_t rows, cols, stride;
+} Upcoming;
+
 // A matrix product whose left operand is read where it lies, through two lists of offsets:
 //
 //     c[targets[i] + j] += the sum over k of a[rows[i] + steps[k]] * b[k * b_stride + j]
@@ -23,6 +31,7 @@ typedef struct GatheredProduct {
     void *c;
     const int64_t *targets;
     const void *start; // if set, each row of `c` starts from this one, not from its old cells
+    Upcoming upcoming;
 } GatheredProduct;
 
 enum { PIXEL_VECTORS = 2 };
