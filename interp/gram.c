@@ -197,7 +197,7 @@ static bool run_script(Gram *gram, const char *path, const char *text) {
     if (!gram->options.check_only) {
         status = status == STATUS_OK ? run_function(gram, main, NULL, NULL) : status;
     } else if (status != STATUS_OK) {
-        report_further_errors(&gram->compiler, &gram->vm.report);
+        report_all_errors(&gram->compiler, &gram->vm.report);
     }
     bool succeeds = run_end(run, status);
     report_costs(gram);

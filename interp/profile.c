@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { SHOWN_LINES = 20, SHOWN_BYTES = 60 };
+enum { SHOWN_LINES = 20, SHOWN_BYTES = 60, NEGLIGIBLE_PART = 1000 };
 
 typedef struct Line {
     Site site;
@@ -175,7 +175,7 @@ void profile_report(Profile *profile, Text *out) {
                     "peak rise");
     }
     for (int i = 0; lines && i < profile->lines.count && i < SHOWN_LINES; i++) {
-        if (lines[i]->visits > 0) {
+        if (lines[i]->nanoseconds * NEGLIGIBLE_PART > total || lines[i]->peak_growth > 0) {
             add_line(out, lines[i], total);
         }
     }

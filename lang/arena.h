@@ -13,7 +13,8 @@ typedef struct Failure {
     jmp_buf escape;
     Site site;
     Error error;
-    bool wants_more_text; // a syntax error that is due to the text ending too soon
+    const char *statement; // where the parser last began one
+    bool wants_more_text;  // a syntax error that is due to the text ending too soon
 } Failure;
 
 _Noreturn void failure_escape(Failure *failure, Site site);

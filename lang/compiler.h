@@ -41,8 +41,9 @@ void compiler_free(Compiler *compiler);
 // Compiles a script and all that it can call. If `text` is NULL it is read from `path`.
 Status compile_script(Compiler *compiler, const char *path, const char *text, Function **main);
 
-// After compile_script has failed: reports the script's further errors, and spoils its tree.
-void report_further_errors(Compiler *compiler, Text *report);
+// After compile_script has failed: replaces the report by one of every error that can be found.
+// It spoils the script's tree.
+void report_all_errors(Compiler *compiler, Text *report);
 Status compile_again(Compiler *compiler); // the script, after a change to its tree
 
 Status compile_alone(Compiler *compiler, Function *function); // and all that it can call

@@ -27,6 +27,11 @@ static Site site_of(const Parser *parser, uint32_t offset) {
     return (Site){.source = parser->source, .offset = offset};
 }
 
+static uint32_t begin_statement(const Parser *parser) {
+    parser->arena->failure->statement = parser->source->text + parser->token->offset;
+    return parser->token->offset;
+}
+
 // body = "{" {statement} "}" | statement
 static Statements parse_body(Parser *parser) {
     Statements body = {0};
@@ -151,7 +156,7 @@ static bool accept_jump(Parser *parser, const char *word) {
 static Statement *parse_statement(Parser *parser) {
     parser_check_nesting(parser, ++parser->nesting);
     Statement *statement = NEW(parser->arena, Statement);
-    statement->offset = parser->token->offset;
+    statement->offset = begin_statement(parser);
     if (parser_accept(parser, "if")) {
         statement->kind = STATEMENT_IF;
         statement->value = parse_condition(parser);
@@ -305,7 +310,7 @@ void parse_module(Module *module, Arena *arena, Arena *scratch) {
     const char *folder = NULL;
     for (parser_skip_semicolons(&parser); parser.token->kind != TOKEN_END;
          parser_skip_semicolons(&parser)) {
-        uint32_t offset = parser.token->offset;
+        uint32_t offset = begin_statement(&parser);
         const char *path = NULL;
         if ((path = accept_directive(&parser, "setwd"))) {
             folder = path;
