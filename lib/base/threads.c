@@ -43,6 +43,7 @@ static struct {
     Team everybody, teams[MAX_THREADS / 2];
     atomic_int width;
     int started; // workers besides the caller
+    bool watches_forks;
     pthread_mutex_t in_use, sleep_lock;
     pthread_cond_t wake;
 } pool = {.in_use = PTHREAD_MUTEX_INITIALIZER,
@@ -137,8 +138,20 @@ static void *work(void *share) {
     return NULL;
 }
 
+// A forked child has none of its parent's threads, whatever they held or waited for.
+static void forget_workers(void) {
+    pool.everybody = (Team){0};
+    pool.started = 0;
+    pthread_mutex_init(&pool.in_use, NULL);
+    pthread_mutex_init(&pool.sleep_lock, NULL);
+    pthread_cond_init(&pool.wake, NULL);
+}
+
 // If a thread cannot be started, the others take over its share.
 static void start_workers(int width) {
+    if (!pool.watches_forks) {
+        pool.watches_forks = pthread_atfork(NULL, NULL, forget_workers) == 0;
+    }
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
