@@ -66,6 +66,7 @@ add_subdirectory(importer)
 add_subdirectory(interp)
 add_subdirectory(bench)
 add_subdirectory(tools)
+add_subdirectory(python)
 
 enable_testing()
 add_subdirectory(tests)

@@ -10,7 +10,7 @@ configure = tools/install-packages $(1) && \
 	cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
 compile = cmake --build $(BUILD) --parallel $(JOBS) --target
 
-.PHONY: build run test install deb dist bench docs lint clean
+.PHONY: build run test test-pip install deb dist bench docs lint clean
 
 build:
 	@$(call configure,build)
@@ -21,8 +21,12 @@ run: build
 
 test:
 	@$(call configure,test)
-	@$(compile) all
+	@$(compile) all python_environment
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
+
+test-pip:
+	@tools/install-packages test
+	python3 tests/installation/test_pip.py
 
 # DESTDIR is honoured too.
 install:

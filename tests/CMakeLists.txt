@@ -8,6 +8,9 @@ endif()
 add_subdirectory(unit)
 add_subdirectory(gpu)
 add_subdirectory(fuzz)
+add_subdirectory(pictures)
+add_subdirectory(python)
+add_subdirectory(installation)
 
 # add_cases(NAME OPTIONS [RUNNER_ARGUMENT...]) runs every DML case through `gram OPTIONS`.
 function(add_cases name options)
