@@ -17,7 +17,7 @@ static Status read_range(const Value *ends, int64_t extent, int64_t *first, int6
     return STATUS_OK;
 }
 
-static Status read_region(const Call *call, Region *region) {
+Status read_region(const Call *call, Region *region) {
     const Value *operands = call->arguments;
     if (operands[INDEXED].type != TYPE_MATRIX && operands[INDEXED].type != TYPE_FRAME) {
         return FAIL(call->error, "%s cannot be indexed", type_name(operands[INDEXED].type));

@@ -3,6 +3,7 @@
 #define GRAM_INTERP_BUILTINS_H
 
 #include "interp/vm.h"
+#include "lib/matrix/composer.h"
 
 // clang-format off
 // X(family, its heading in docs/builtins.md)
@@ -75,6 +76,15 @@ static inline Status give_matrices(Call *call, Status status, Matrix *const *mat
 // Runs an operation and makes its outputs the call's results. Unless it has inputs already, they
 // are the first `input_count` arguments.
 Status run_operation(Call *call, Operation *operation);
+
+// Composes operations in the call's context.
+Composer composer_for(Call *call);
+
+// The cells that the subscripts of an OP_INDEX or OP_ASSIGN select, unchecked.
+Status read_region(const Call *call, Region *region);
+
+// `vectors` are input_shape, filter_shape or pool_size, stride and padding.
+Status read_geometry(const Value *vectors, bool pools, ImageGeometry *geometry, Error *error);
 
 // A builtin that is just the operation `variant` on all its arguments.
 Status run_plain_operation(Call *call);

@@ -8,7 +8,7 @@ static Status run_in_context(void *context, Operation *operation, Error *error) 
     return context_run(context, operation, error);
 }
 
-static Composer composer_for(Call *call) {
+Composer composer_for(Call *call) {
     return (Composer){run_in_context, &call->vm->context, call->error, STATUS_OK,
                       .has_only_cpu = !call->vm->context.placer};
 }

@@ -1,10 +1,9 @@
-// Differentiating a DML function.
+// Differentiating a DML function, and exporting one.
 #include "interp/builtins/builtins.h"
 #include "interp/builtins/invocation.h"
 #include "interp/convert.h"
+#include "interp/export/export.h"
 #include "interp/gradient/tape.h"
-
-#include <string.h>
 
 enum { FUNCTION, ARGUMENTS, WANTED };
 enum { LOSS, GRADIENTS, OTHERS };
@@ -46,53 +45,30 @@ static bool is_differentiable(Type type) {
     return type == TYPE_DOUBLE || type == TYPE_MATRIX || type == TYPE_LIST;
 }
 
-// Traces an argument, and notes it in `traced` by its parameter's name.
-static Status trace_argument(Tape *tape, Invocation *invocation, int index, Value *traced) {
+// Notes the traced argument where its gradient will go.
+static Status trace_argument(Call *call, Invocation *invocation, int index, void *tape) {
+    const Parameter *parameter = &invocation->function->parameters.items[index];
     Value *argument = &invocation->arguments[index];
-    TRY(value_await(argument, &tape->vm->error));
+    if (!is_differentiable(parameter->type)) {
+        return FAIL(call->error, "'%s' has no gradient: %s declares it as %s", parameter->name,
+                    invocation->function->name, type_name(parameter->type));
+    }
+    TRY(value_await(argument, call->error));
     TRY(change_leaves(tape, argument, trace_parameter));
-    return list_append_named(traced, *argument, invocation->function->parameters.items[index].name,
-                             &tape->vm->error);
+    return list_append_named(&call->results[GRADIENTS], *argument, parameter->name, call->error);
 }
 
-static Status trace_named(Tape *tape, Invocation *invocation, Value name, Value *traced) {
-    Error *error = &tape->vm->error;
-    const Function *function = invocation->function;
-    if (name.type != TYPE_STRING) {
-        return FAIL(error, "wrt must hold names of parameters, not %s", value_describe(name).text);
+static Status trace_wanted(Call *call, Tape *tape, Invocation *invocation) {
+    TRY(list_new(&call->results[GRADIENTS], call->error));
+    if (call->arguments[WANTED].type != TYPE_NONE) {
+        return invocation_visit_named(call, invocation, call->arguments[WANTED], "wrt",
+                                      trace_argument, tape);
     }
-    int64_t earlier = 0;
-    if (list_position(traced->list, name, &earlier, error) == STATUS_OK) {
-        return FAIL(error, "wrt names '%s' twice", name.string->chars);
-    }
-    for (int i = 0; i < function->parameters.count; i++) {
-        const Parameter *parameter = &function->parameters.items[i];
-        if (strcmp(parameter->name, name.string->chars) == 0) {
-            return is_differentiable(parameter->type)
-                       ? trace_argument(tape, invocation, i, traced)
-                       : FAIL(error, "'%s' has no gradient: %s declares it as %s", parameter->name,
-                              function->name, type_name(parameter->type));
+    Parameters parameters = invocation->function->parameters;
+    for (int i = 0; i < parameters.count; i++) {
+        if (is_differentiable(parameters.items[i].type)) {
+            TRY(trace_argument(call, invocation, i, tape));
         }
-    }
-    return FAIL(error, "%s has no parameter named '%s'", function->name, name.string->chars);
-}
-
-static Status trace_wanted(Tape *tape, Invocation *invocation, Value wanted, Value *traced) {
-    TRY(list_new(traced, &tape->vm->error));
-    if (wanted.type == TYPE_NONE) {
-        Parameters parameters = invocation->function->parameters;
-        for (int i = 0; i < parameters.count; i++) {
-            if (is_differentiable(parameters.items[i].type)) {
-                TRY(trace_argument(tape, invocation, i, traced));
-            }
-        }
-        return STATUS_OK;
-    }
-    if (wanted.type != TYPE_LIST) {
-        return trace_named(tape, invocation, wanted, traced);
-    }
-    for (int64_t i = 0; i < wanted.list->count; i++) {
-        TRY(trace_named(tape, invocation, wanted.list->entries[i].value, traced));
     }
     return STATUS_OK;
 }
@@ -119,7 +95,7 @@ static Status run_forward(Call *call, Invocation *invocation) {
 static Status differentiate(Call *call, Tape *tape, Invocation *invocation) {
     Vm *vm = call->vm;
     TRY(invocation_prepare(call, call->arguments[ARGUMENTS].list, invocation));
-    TRY(trace_wanted(tape, invocation, call->arguments[WANTED], &call->results[GRADIENTS]));
+    TRY(trace_wanted(call, tape, invocation));
     vm->tracer = &tape->tracer;
     TRY(run_forward(call, invocation));
     vm->tracer = NULL;
@@ -154,5 +130,10 @@ const Builtin gradient_builtins[] = {
      RETURNS(3, MAY_BE_DOUBLE | MAY_BE_LIST), run_gradient, HAS_EFFECT},
     {"stopGradient", "unknown x", "x itself, which `gradient` treats as a constant.",
      RETURNS(1, MAY_BE_ANYTHING), run_stop_gradient, MATRIX_GIVES_MATRIX},
+    {"exportONNX", "string function, list arguments, string file, unknown inputs = none",
+     "Traces a DML function on example arguments, and writes it as an [ONNX model](onnx.md). "
+     "`inputs` names its inputs, by default the first parameter. Gives TRUE if the batch size is "
+     "free.",
+     RETURNS(1, MAY_BE_BOOLEAN), run_export, HAS_EFFECT},
     {0},
 };

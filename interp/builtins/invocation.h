@@ -15,6 +15,11 @@ typedef struct Invocation {
 // by name or in order, and are converted to their types; the others get their defaults.
 Status invocation_prepare(Call *call, const List *given, Invocation *invocation);
 
+// Visits the parameters that a string or a list of them names. `option` is its name, for messages.
+typedef Status ArgumentVisitor(Call *call, Invocation *invocation, int index, void *context);
+Status invocation_visit_named(Call *call, Invocation *invocation, Value names, const char *option,
+                              ArgumentVisitor *visit, void *context);
+
 // Takes over the arguments, and gives the first `count` results, all of them set.
 Status invocation_run(Call *call, Invocation *invocation, int count);
 

@@ -18,9 +18,7 @@ static Status read_sizes(Value vector, const char *name, int count, int64_t *siz
     return STATUS_OK;
 }
 
-// `vectors` are input_shape, filter_shape or pool_size, stride and padding.
-static Status read_geometry(const Value *vectors, bool pools, ImageGeometry *geometry,
-                            Error *error) {
+Status read_geometry(const Value *vectors, bool pools, ImageGeometry *geometry, Error *error) {
     int64_t input[4];
     int64_t filter[4];
     int64_t stride[2];

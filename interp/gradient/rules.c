@@ -47,9 +47,8 @@ static Status reverse_cast(Tape *tape, Record *record) {
     return tape_accumulate(tape, record->operands->node, result_gradient(record));
 }
 
-// Runs an instruction, and adds its result to an operand's gradient.
-static Status contribute(Tape *tape, const Link *operand, Instruction instruction, Value *arguments,
-                         int count) {
+Status contribute(Tape *tape, const Link *operand, Instruction instruction, Value *arguments,
+                  int count) {
     Value gradient = {0};
     TRY(run_detached(tape->vm, instruction, arguments, count, &gradient));
     return tape_accumulate(tape, operand->node, &gradient);
@@ -193,6 +192,9 @@ static const Rule *builtin_rule(const Call *call) {
     const Instruction *instruction = call->instruction;
     if (calls_builtin(instruction, "outer") || calls_builtin(instruction, "ppred")) {
         return are_numeric(call->arguments, 2) ? &cell_rule : &no_rule;
+    }
+    if (calls_builtin(instruction, "einsum")) {
+        return are_numeric(call->arguments + 1, call->count - 1) ? &einsum_rule : &no_rule;
     }
     bool stacks = calls_builtin(instruction, "rbind");
     if (stacks || calls_builtin(instruction, "cbind") || calls_builtin(instruction, "append")) {

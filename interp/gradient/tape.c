@@ -150,13 +150,18 @@ static void describe(Node *node, Value value) {
     node->shape = value.type == TYPE_MATRIX ? value.matrix->shape : (Shape){side, side};
 }
 
+// A list of traced entries comes with the mark of one of them.
+static bool is_own_node(const Node *source, Value argument) {
+    return source && (argument.type != TYPE_LIST || source->type == TYPE_LIST);
+}
+
 // One block holds the record, its links, and the nodes of its constants and results.
 static Record *add_record(Tape *tape, const Value *arguments, void *const *sources, int count,
                           int result_count) {
     size_t link_count = (size_t)count + result_count;
     size_t node_count = link_count;
     for (int i = 0; i < count; i++) {
-        node_count -= sources[i] && arguments[i].type != TYPE_LIST;
+        node_count -= is_own_node(sources[i], arguments[i]);
     }
     Record *record = memory_allocate_zeroed(1, sizeof(Record) + link_count * sizeof(Link) +
                                                    node_count * sizeof(Node));
@@ -171,7 +176,7 @@ static Record *add_record(Tape *tape, const Value *arguments, void *const *sourc
     Node *next = (Node *)(record->operands + link_count);
     for (int i = 0; i < count; i++) {
         Node *node = sources[i];
-        if (!node || arguments[i].type == TYPE_LIST) { // a list has only an entry's mark
+        if (!is_own_node(node, arguments[i])) {
             describe(node = next++, arguments[i]);
         }
         record->operands[i] = (Link){node, .is_traced = sources[i] != NULL};

@@ -23,12 +23,12 @@ static Status combine_shapes(const CellStep *step, Shape *shape, Shape other, Er
         *shape = other;
         return STATUS_OK;
     }
-    if (step->is_outer && shape->cols == 1 && other.rows == 1) {
-        shape->cols = other.cols;
-        return STATUS_OK;
-    }
     bool are_crossed =
         (shape->cols == 1 && other.rows == 1) || (shape->rows == 1 && other.cols == 1);
+    if (step->is_outer && are_crossed) {
+        *shape = (Shape){shape->rows * other.rows, shape->cols * other.cols};
+        return STATUS_OK;
+    }
     return FAIL(error, "shape mismatch in '%s': " SHAPE_FORMAT " and " SHAPE_FORMAT "%s",
                 cell_functions[step->function].name, SHAPE_OF(*shape), SHAPE_OF(other),
                 are_crossed ? " (transpose one of them, or use outer)" : "");

@@ -1,0 +1,223 @@
+#include "interp/export/export.h"
+
+#include "interp/builtins/builtins.h"
+#include "interp/builtins/invocation.h"
+#include "interp/convert.h"
+#include "interp/export/translate.h"
+#include "lib/base/memory.h"
+
+#include <string.h>
+
+enum { FUNCTION, ARGUMENTS, PATH, INPUTS };
+
+typedef struct Export {
+    Tracer tracer;
+    Call *call;
+    Failure failure;
+    Arena arena;
+    Draft *draft;  // the trace in the making
+    int64_t batch; // the rows of its first input
+    bool enlarges; // it is made on more rows than the example has
+    Item text;     // the mark of a string, which may be printed and nothing else
+} Export;
+
+// Runs a step that may escape through the arena.
+static Status guarded(Export *export, void (*step)(Export *, void *), void *context) {
+    if (setjmp(export->failure.escape)) {
+        export->call->vm->error = export->failure.error;
+        return STATUS_FAILED;
+    }
+    step(export, context);
+    return STATUS_OK;
+}
+
+static void translate_call(Export *export, void *context) {
+    Translation *translation = context;
+    const Call *call = translation->call;
+    if (call->instruction->result_count == 1 && call->results[0].type == TYPE_STRING) {
+        translation->results[0] = &export->text;
+        return;
+    }
+    translation->is_used = NEW_ARRAY(&export->arena, bool, call->count);
+    translate(translation);
+}
+
+static Status fetch(Value *value, Error *error) {
+    TRY(value_await(value, error));
+    return value->type == TYPE_MATRIX ? matrix_to_host(value->matrix, error) : STATUS_OK;
+}
+
+static Status follow(Tracer *tracer, Call *call, void *const *sources, void **marks) {
+    Export *export = (Export *)tracer;
+    Call seen = *call;
+    seen.arguments = memory_allocate(call->count, sizeof(Value));
+    if (!seen.arguments) {
+        return FAIL_MEMORY(call->error);
+    }
+    for (int i = 0; i < call->count; i++) {
+        seen.arguments[i] = value_retain(call->arguments[i]);
+    }
+    Status status = run_instruction(call);
+    for (int i = 0; i < call->count && status == STATUS_OK; i++) {
+        status = fetch(&seen.arguments[i], call->error);
+    }
+    if (status == STATUS_OK) {
+        status = guarded(export, translate_call,
+                         &(Translation){export->draft, &seen, sources, .results = marks});
+    }
+    for (int i = 0; i < call->count; i++) {
+        value_release(seen.arguments[i]);
+    }
+    memory_free(seen.arguments);
+    return status;
+}
+
+typedef struct Port {
+    ItemKind kind;
+    const char *name;
+    Value value;
+    Item *item;
+} Port;
+
+// An output that has the name of an input gets a suffix.
+static void add_port(Export *export, void *context) {
+    Port *port = context;
+    Draft *draft = export->draft;
+    Item item = {port->kind, .name = port->name};
+    for (int i = 0; i < draft->items.count && draft->items.items[i]->kind == ITEM_INPUT; i++) {
+        if (strcmp(draft->items.items[i]->name, port->name) == 0) {
+            item.name = arena_format(draft->arena, "%s:out", port->name);
+        }
+    }
+    if (port->kind == ITEM_OUTPUT) {
+        PUSH(draft->arena, item.inputs, port->value.traced->mark);
+    }
+    item.numbers = INTEGERS(SHAPE_OF(shape_of_value(trace_contents(port->value))));
+    port->item = draft_add(draft, item);
+}
+
+// From n rows to 2n + 1, which is near no simple function of n.
+static Status enlarge(Call *call, Value *input) {
+    Composer composer = composer_for(call);
+    Matrix *whole = input->matrix;
+    Region top = {0, 0, {1, whole->shape.cols}};
+    Matrix *parts[] = {kept(whole), kept(whole),
+                       compose_slice(&composer, kept(whole), top, SHARE_ROWS)};
+    value_put(input, matrix_value(compose(&composer,
+                                          (Operation){OPERATION_RBIND, .input_count = 3, parts})));
+    return composer.status;
+}
+
+static Status trace_input(Call *call, Invocation *invocation, int index, void *context) {
+    Export *export = context;
+    const Parameter *parameter = &invocation->function->parameters.items[index];
+    Value *input = &invocation->arguments[index];
+    if (parameter->type != TYPE_MATRIX && parameter->type != TYPE_DOUBLE) {
+        return FAIL(call->error, "the input '%s' must be a matrix or a double, not %s",
+                    parameter->name, value_describe(*input).text);
+    }
+    int64_t rows = shape_of_value(*input).rows;
+    if (export->draft->items.count == 0) {
+        export->batch = input->type == TYPE_MATRIX ? rows : 0;
+    }
+    if (export->enlarges && input->type == TYPE_MATRIX && rows == export->batch) {
+        TRY(enlarge(call, input));
+    }
+    Port port = {ITEM_INPUT, parameter->name, .value = *input};
+    TRY(guarded(export, add_port, &port));
+    return trace_box(input, port.item, call->error);
+}
+
+static Status trace_function(Export *export, Invocation *invocation) {
+    Call *call = export->call;
+    TRY(invocation_prepare(call, call->arguments[ARGUMENTS].list, invocation));
+    const Function *function = invocation->function;
+    if (call->arguments[INPUTS].type != TYPE_NONE) {
+        TRY(invocation_visit_named(call, invocation, call->arguments[INPUTS], "inputs", trace_input,
+                                   export));
+    } else if (function->parameters.count > 0) {
+        TRY(trace_input(call, invocation, 0, export));
+    }
+    call->vm->tracer = &export->tracer;
+    TRY(invocation_run(call, invocation, function->results.count));
+    bool has_output = false;
+    for (int i = 0; i < function->results.count; i++) {
+        Value result = invocation->results[i];
+        if (result.type == TYPE_TRACED && result.traced->mark != &export->text) {
+            has_output = true;
+            TRY(guarded(export, add_port,
+                        &(Port){ITEM_OUTPUT, function->results.items[i].name, .value = result}));
+        }
+    }
+    return has_output ? STATUS_OK
+                      : FAIL(call->error,
+                             "%s has no matrix or number among its results that depends "
+                             "on an input",
+                             function->name);
+}
+
+static Status trace_into(Export *export, Draft *draft, bool enlarges) {
+    Tracer *outer = export->call->vm->tracer;
+    *draft = (Draft){.arena = &export->arena};
+    export->draft = draft;
+    export->enlarges = enlarges;
+    Invocation invocation = {0};
+    Status status = trace_function(export, &invocation);
+    export->call->vm->tracer = outer;
+    invocation_free(&invocation);
+    return status;
+}
+
+typedef struct Outcome {
+    Draft traces[2];
+    int64_t batches[2];
+    bool is_merged;
+    Status status;
+} Outcome;
+
+static void merge_and_write(Export *export, void *context) {
+    Outcome *outcome = context;
+    const Call *call = export->call;
+    Draft merged = {.arena = &export->arena};
+    outcome->is_merged = draft_merge(&merged, outcome->traces, outcome->batches);
+    if (outcome->is_merged) {
+        outcome->status = draft_write(&merged, call->arguments[FUNCTION].string->chars,
+                                      call->arguments[PATH].string->chars, call->error);
+    }
+}
+
+// A second trace on more rows shows whether the batch size can be free. If it cannot, a third on
+// the same rows shows whether the first can be trusted.
+static Status export_model(Export *export) {
+    Call *call = export->call;
+    Outcome outcome = {0};
+    TRY(trace_into(export, &outcome.traces[0], false));
+    outcome.batches[0] = export->batch;
+    outcome.batches[1] = 2 * export->batch + 1;
+    if (export->batch > 0 && trace_into(export, &outcome.traces[1], true) == STATUS_OK) {
+        TRY(guarded(export, merge_and_write, &outcome));
+    }
+    call->results[0] = boolean_value(outcome.is_merged);
+    if (!outcome.is_merged) {
+        text_clear(&call->vm->report); // the function need not work on other sizes
+        call->vm->reported_calls = 0;
+        outcome.batches[0] = outcome.batches[1] = INT64_MAX;
+        TRY(trace_into(export, &outcome.traces[1], false));
+        TRY(guarded(export, merge_and_write, &outcome));
+    }
+    return outcome.is_merged ? outcome.status
+                             : FAIL(call->error,
+                                    "%s computes something else each time, as dropout does, and a "
+                                    "trace would keep just one of them",
+                                    call->arguments[FUNCTION].string->chars);
+}
+
+Status run_export(Call *call) {
+    Export export = {{follow, "exportONNX cannot follow a decision that depends on an input: use "
+                              "ifelse on matrices or numbers"},
+                     .call = call};
+    export.arena.failure = &export.failure;
+    Status status = export_model(&export);
+    arena_free(&export.arena);
+    return status;
+}
