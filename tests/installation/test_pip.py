@@ -18,7 +18,7 @@ class Pip(Installed):
         checkout, home = self.folder / "checkout", self.folder / "environment"
         self.run_command("git", "clone", ROOT, checkout)
         self.run_command(sys.executable, "-m", "venv", home)
-        requirement = f"gram-dml[jupyter] @ git+{checkout.as_uri()}"
+        requirement = f"gram-dml[jupyter] @ git+file://localhost{checkout}"
         self.run_command(home / "bin/pip", "install", "--no-compile", requirement)
         shutil.rmtree(checkout)
         (package,) = home.glob("lib/*/site-packages/gram")
