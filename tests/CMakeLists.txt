@@ -7,6 +7,7 @@ endif()
 
 add_subdirectory(unit)
 add_subdirectory(gpu)
+add_subdirectory(session)
 add_subdirectory(fuzz)
 add_subdirectory(pictures)
 add_subdirectory(python)
