@@ -1,6 +1,24 @@
 #include "interp/context.h"
 
+#include "lib/gpu/costs.h"
 #include "lib/matrix/cell_stages.h"
+
+enum { FEW_CELLS = 256, WIDE_WORK = 200000 };
+
+void context_add_work(Context *context, double work) {
+    int64_t counted = work < INT32_MAX ? (int64_t)work : INT32_MAX;
+    context->work += counted;
+    context->wide_work += counted >= WIDE_WORK ? counted : 0;
+}
+
+static void count_work(Context *context, const Operation *operation) {
+    const Matrix *first = operation->input_count > 0 ? operation->inputs[0] : NULL;
+    if (shape_cells(operation->shape) > FEW_CELLS ||
+        (first && shape_cells(first->shape) > FEW_CELLS)) {
+        Work work = work_of(operation);
+        context_add_work(context, work.bytes / 64 + work.additions / 8 + work.flops / 64);
+    }
+}
 
 static Status discard_on_failure(const Operation *operation, Status status) {
     for (int i = 0; status != STATUS_OK && i < operation_output_count(operation); i++) {
@@ -13,6 +31,7 @@ static Status discard_on_failure(const Operation *operation, Status status) {
 static Status place_and_run(void *opaque, Operation *operation, Error *error) {
     Context *context = opaque;
     TRY(operation_check(operation, error));
+    count_work(context, operation);
     Status status =
         context->placer ? placer_run(context->placer, operation, error) : STATUS_DECLINED;
     if (status == STATUS_DECLINED) {

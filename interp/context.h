@@ -12,7 +12,14 @@ typedef struct Context {
     const void *origin; // the instruction at work
     bool used_device;   // since the caller last cleared it
     uint64_t seed_state;
+    // The work so far, in rough nanoseconds of one core. Unlike time it is the same in every run.
+    int64_t work;
+    int64_t wide_work; // of that, in operations large enough to fill the cores
 } Context;
+
+enum { WORK_OF_AN_INSTRUCTION = 3, WORK_OF_A_GENERAL_INSTRUCTION = 60 };
+
+void context_add_work(Context *context, double work); // of one operation
 
 // Checks an operation and runs it where it is best placed. On failure the outputs are unset.
 Status context_run(Context *context, Operation *operation, Error *error);

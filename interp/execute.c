@@ -61,6 +61,8 @@ static Status run_builtin(Call *call) {
     for (int i = 0; (builtin->flags & RUNS_ON_HOST) && i < call->count; i++) {
         if (call->arguments[i].type == TYPE_MATRIX) {
             TRY(matrix_to_host(call->arguments[i].matrix, call->error));
+            context_add_work(&call->vm->context,
+                             (double)matrix_value_count(call->arguments[i].matrix));
         }
     }
     return builtin->run(call);
@@ -143,6 +145,7 @@ Status execute_instruction(Vm *vm, const Code *code, const Instruction *instruct
         taken++;
     }
     vm->context.origin = instruction;
+    vm->context.work += WORK_OF_A_GENERAL_INSTRUCTION;
     Call call = {vm, instruction, arguments, count, results, &vm->error};
     Status status = taken < count ? STATUS_FAILED
                     : vm->tracer  ? trace_instruction(&call)

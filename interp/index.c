@@ -3,6 +3,7 @@
 #include "interp/convert.h"
 #include "interp/frames.h"
 #include "interp/list.h"
+#include "interp/parallel/results.h"
 #include "lib/base/integers.h"
 
 static Status read_range(const Value *ends, int64_t extent, int64_t *first, int64_t *count,
@@ -94,6 +95,9 @@ static Status assign_to_list(Call *call) {
 }
 
 Status run_assign(Call *call) {
+    if (is_stand_in(call->arguments[INDEXED])) {
+        return assign_to_stand_in(call);
+    }
     if (call->arguments[INDEXED].type == TYPE_LIST) {
         return assign_to_list(call);
     }
@@ -109,5 +113,6 @@ Status run_assign(Call *call) {
         TRY(value_to_double(part, "what is assigned to cells", &assign.assign.scalar, call->error));
     }
     assign.inputs = (Matrix *[]){call->arguments[INDEXED].matrix, is_matrix ? part.matrix : NULL};
-    return run_operation(call, &assign);
+    Status status = assign_to_loan(call, &assign);
+    return status == STATUS_DECLINED ? run_operation(call, &assign) : status;
 }

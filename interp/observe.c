@@ -2,9 +2,6 @@
 // -explain still belong to the instructions that asked for it.
 #include "interp/watch.h"
 
-#include <string.h>
-
-// Each distinct line is shown once, however often a loop repeats the work.
 static void explain(Vm *vm, const DeferredWork *work) {
     Text line = {0};
     text_format(&line, "%s on the cpu:", work->method);
@@ -14,12 +11,7 @@ static void explain(Vm *vm, const DeferredWork *work) {
         text_format(&line, "%s %s (%s:%d)", i > 0 ? "," : "", instruction_name(instruction),
                     site.source->path, site_line(site));
     }
-    text_add(&line, "\n");
-    if (!strstr(text_string(&vm->explained), text_string(&line))) {
-        text_add(&vm->explained, text_string(&line));
-        fputs(text_string(&line), vm->explain);
-    }
-    text_free(&line);
+    vm_explain(vm, &line);
 }
 
 void observe_deferred_work(void *context, const DeferredWork *work) {

@@ -4,6 +4,7 @@
 
 #include "interp/convert.h"
 #include "interp/gradient/trace.h"
+#include "interp/parallel/crew.h"
 #include "interp/watch.h"
 #include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
@@ -15,6 +16,7 @@
 
 enum {
     MAX_REPORTED_CALLS = 12,
+    WORK_BETWEEN_POLLS = 100000,
     // Asking for the stack's extent is slow, so shallow programs never do.
     DEPTH_TO_CHECK_STACK = 16,
     // What the deepest builtin, BLAS or GPU driver call may still need.
@@ -31,6 +33,28 @@ Status vm_fail_at(Vm *vm, Site site, const char *message) {
 Status vm_fail_to_compile(Vm *vm, Site site) {
     const Failure *failure = &vm->compiler->failure;
     return vm_fail_at(vm, failure->site.source ? failure->site : site, failure->error.message);
+}
+
+Compiler *vm_lock_compiler(Vm *vm) {
+    pthread_mutex_lock(&vm->compiler->lock);
+    return vm->compiler;
+}
+
+Status vm_unlock_compiler(Vm *vm, Status status, Site site) {
+    if (status != STATUS_OK) {
+        vm_fail_to_compile(vm, site);
+    }
+    pthread_mutex_unlock(&vm->compiler->lock);
+    return status;
+}
+
+bool vm_poll(Vm *vm) {
+    if (is_interrupted() || crew_has_cancelled(vm->worker)) {
+        error_set(&vm->error, "interrupted");
+        return false;
+    }
+    vm->next_poll = vm->context.work + WORK_BETWEEN_POLLS;
+    return true;
 }
 
 // With the type a constant, only the code for it is left.
@@ -166,6 +190,11 @@ static inline bool take_turn(const Instruction *instruction, Value *registers) {
     return true;
 }
 
+// At a jump back to the start of a loop.
+static inline bool spend_turn(Vm *vm, const Instruction *first, const Instruction *jump) {
+    return vm_spend(vm, WORK_OF_AN_INSTRUCTION * (jump - first - jump->target + 1));
+}
+
 static Status test_condition(Vm *vm, const Code *code, const Instruction *branch, Value *registers,
                              int64_t *holds) {
     Value condition;
@@ -227,7 +256,9 @@ call_function(Vm *vm, const Code *code, const Instruction *instruction, Value *r
         goto interrupted;                                                  \
     }
 
-static Status run(Vm *vm, const Code *code, Value *registers, int result_count, Value *results) {
+// `end` is as in vm_run_part, or NULL.
+static Status run(Vm *vm, const Code *code, Value *registers, int start, const Instruction *end,
+                  int result_count, Value *results) {
     enum { LABEL_COUNT = OP_APPLY + CELL_FUNCTION_COUNT };
     static const void *const watched[LABEL_COUNT] = {[0 ... LABEL_COUNT - 1] = &&watch};
     static const void *const direct[LABEL_COUNT] = {
@@ -242,7 +273,7 @@ static Status run(Vm *vm, const Code *code, Value *registers, int result_count, 
     const atomic_bool *const interrupt = interrupt_flag;
     const Instruction *const first = code->instructions.items;
     const Instruction *instruction = NULL;
-    GO_TO(first);
+    GO_TO(first + start);
 
 #define X(id, name, arity, result, ...) \
     apply_##id                          \
@@ -265,13 +296,26 @@ do_EXTENT:
     FINISH_IF(get_extent(instruction, registers));
 do_JUMP:
     POLL();
+    if (first + instruction->target <= instruction && !spend_turn(vm, first, instruction)) {
+        goto failed;
+    }
     GO_TO(first + instruction->target);
+do_FORK : {
+    Status status = run_fork(vm, code, instruction, registers);
+    if (status == STATUS_FAILED) {
+        goto failed;
+    }
+    GO_TO(status == STATUS_OK ? first + instruction->detail.loop->end + 1 : instruction + 1);
+}
 do_LOOP:
     POLL();
+    if (!spend_turn(vm, first, instruction)) {
+        goto failed;
+    }
     if (take_turn(instruction, registers)) {
         GO_TO(first + instruction->target);
     }
-    GO_TO(instruction + 1);
+    goto ends_part;
 do_BRANCH : {
     Value condition = registers[instruction->near[0].index];
     int64_t holds = condition.integer;
@@ -295,6 +339,10 @@ do_CALL:
     POLL();
     if (call_function(vm, code, instruction, registers) != STATUS_OK) {
         goto failed;
+    }
+ends_part:
+    if (instruction == end) {
+        return STATUS_OK;
     }
     GO_TO(instruction + 1);
 do_RETURN:
@@ -325,6 +373,10 @@ interrupted:
     return vm_fail_at(vm, instruction->site, "interrupted");
 }
 
+Status vm_run_part(Vm *vm, const Code *code, Value *registers, int start, int end) {
+    return run(vm, code, registers, start, &code->instructions.items[end], 0, NULL);
+}
+
 static void release_all(Value *values, int count) {
     for (int i = 0; i < count; i++) {
         value_release(values[i]);
@@ -333,7 +385,7 @@ static void release_all(Value *values, int count) {
 
 static Status load_constants(Vm *vm, const Code *code) {
     if (code->id >= vm->constant_sets) {
-        int sets = vm->compiler->compiled_count;
+        int sets = 2 * code->id + 1;
         Value **grown = memory_resize(vm->constants, sets, sizeof(Value *));
         if (!grown) {
             return FAIL_MEMORY(&vm->error);
@@ -391,6 +443,7 @@ static void add_call_to_report(Vm *vm, const Function *function, Site site) {
 Status vm_call(Vm *vm, const Function *function, Value *arguments, int result_count, Value *results,
                Site site) {
     const Code *code = function->code;
+    TRY(vm_spend(vm, WORK_OF_A_GENERAL_INSTRUCTION) ? STATUS_OK : STATUS_FAILED);
     if (vm->depth >= DEPTH_TO_CHECK_STACK) {
         TRY(check_stack(vm));
     }
@@ -410,7 +463,7 @@ Status vm_call(Vm *vm, const Function *function, Value *arguments, int result_co
         registers[i] = value_take(&arguments[i]);
     }
     vm->depth++;
-    Status status = run(vm, code, registers, result_count, results);
+    Status status = run(vm, code, registers, 0, NULL, result_count, results);
     vm->depth--;
     release_all(registers, register_count);
     memory_free(frame);
@@ -423,7 +476,9 @@ Status vm_call(Vm *vm, const Function *function, Value *arguments, int result_co
 void vm_free(Vm *vm) {
     for (int id = 0; id < vm->constant_sets; id++) {
         if (vm->constants[id]) {
-            release_all(vm->constants[id], vm->compiler->queue.items[id]->code->constants.count);
+            const Code *code = vm_lock_compiler(vm)->queue.items[id]->code;
+            vm_unlock_compiler(vm, STATUS_OK, (Site){0});
+            release_all(vm->constants[id], code->constants.count);
             memory_free(vm->constants[id]);
         }
     }

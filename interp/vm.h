@@ -30,6 +30,8 @@ typedef struct Vm {
     struct Tracer
         *tracer; // set while gradient or exportONNX follows values, which must be in order
     const char *stack_limit;
+    struct Worker *worker; // NULL unless it is one
+    int64_t next_poll;     // in the context's work
 } Vm;
 
 // One instruction's work, or one builtin's. It owns its arguments, and may take or overwrite them
@@ -53,6 +55,19 @@ Status vm_fail_at(Vm *vm, Site site, const char *message);
 
 Status vm_fail_to_compile(Vm *vm, Site site); // with the compiler's failure
 
+// Workers share the compiler, so these enclose compiling on demand. The second reports a failure.
+Compiler *vm_lock_compiler(Vm *vm);
+Status vm_unlock_compiler(Vm *vm, Status status, Site site);
+
+// Runs from one address until the instruction at another, an OP_LOOP or OP_CALL, is through.
+Status vm_run_part(Vm *vm, const Code *code, Value *registers, int start, int end);
+
+// Counts work. False, with a message, on an interrupt or if a worker's task is no longer wanted.
+bool vm_poll(Vm *vm);
+static inline bool vm_spend(Vm *vm, int64_t work) {
+    return __builtin_expect((vm->context.work += work) < vm->next_poll, 1) || vm_poll(vm);
+}
+
 void vm_free(Vm *vm);
 
 // The general form of every instruction but calls and control flow: execute.c.
@@ -71,6 +86,14 @@ Status blame_unset(Vm *vm, const Code *code, const Instruction *reader, int32_t 
 
 // observe.c: accounts for work that was put off, under the instructions that asked for it.
 DeferredObserver observe_deferred_work;
+
+// output.c
+Status vm_print(Vm *vm, const Text *lines, Error *error);
+void vm_explain(Vm *vm, Text *line); // shows each distinct line once, and frees it
+void vm_explain_at(Vm *vm, const char *method, Site site); // if -explain is on
+
+// parallel/fork.c: runs an OP_FORK's loop, or declines, perhaps after running its first turns.
+Status run_fork(Vm *vm, const Code *code, const Instruction *fork, Value *registers);
 
 // cells.c
 Status run_apply(Call *call);

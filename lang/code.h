@@ -3,6 +3,7 @@
 #define GRAM_LANG_CODE_H
 
 #include "lang/builtin.h"
+#include "lang/loop_plan.h"
 #include "lang/syntax.h"
 
 // X(ID, name): operands -> results; the fields of Detail that apply.
@@ -23,6 +24,7 @@
     X(CALL, "call")        /* arguments -> the first results; .function */                         \
     X(JUMP, "jump")        /* goes to `target` */                                                  \
     X(BRANCH, "unless")    /* condition; goes to `target` if it is false */                        \
+    X(FORK, "fork")        /* what .loop assumes; may run turns of the loop that follows */        \
     X(LOOP, "loop")        /* counter, step, turns left; updates them, goes to `target` if any */  \
     X(RETURN, "return")    /* results, which may be unset */
 // clang-format on
@@ -55,6 +57,7 @@ typedef union Detail {
         const char *advice;              // ends the message about a matrix, if set
     } cast;
     const FusedCells *cells;
+    const LoopPlan *loop;
     bool transposed[2];
     int sharing; // a Sharing
     struct {
@@ -92,6 +95,8 @@ typedef struct Code {
     ARRAY(Instruction) instructions;
     ARRAY(Scalar) constants;
     ARRAY(const char *) register_names; // a variable's name, or NULL
+    ARRAY(LoopPlan *) loops;
+    Effects effects;
 } Code;
 
 const char *instruction_name(const Instruction *instruction);

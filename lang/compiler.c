@@ -8,7 +8,7 @@
 #include <string.h>
 
 void compiler_init(Compiler *compiler, CompilerOptions options) {
-    *compiler = (Compiler){.options = options};
+    *compiler = (Compiler){.options = options, .lock = PTHREAD_MUTEX_INITIALIZER};
     compiler->arena.failure = compiler->scratch.failure = &compiler->failure;
 }
 
@@ -41,6 +41,7 @@ static void compile_function(Compiler *compiler, Function *function) {
         graph_gather_cells(graph);
     }
     Code *code = graph_emit(graph, &compiler->arena, compiler->options.chains_rows);
+    code_plan_loops(code, graph, &compiler->arena);
     code->id = compiler->compiled_count;
     code->function = function;
     function->code = code;
@@ -52,6 +53,7 @@ Function *compile_with_callees(Compiler *compiler, Function *function) {
         compile_function(compiler, compiler->queue.items[compiler->compiled_count]);
         arena_free(&compiler->scratch);
     }
+    compiler_find_effects(compiler);
     compiler->settled_count = compiler->compiled_count;
     return function;
 }

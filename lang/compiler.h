@@ -4,6 +4,8 @@
 
 #include "lang/code.h"
 
+#include <pthread.h>
+
 // The compiler borrows all of this for as long as it lives.
 typedef struct CompilerOptions {
     const Builtin *const *builtin_tables; // ends with NULL; each table ends with a zeroed row
@@ -32,7 +34,8 @@ typedef struct Compiler {
     Text key;                     // room to spell out a call
     ARRAY(Function *) queue;      // every function that is or will be compiled, in order
     int compiled_count;
-    int settled_count; // these do not depend on what is still being compiled
+    int settled_count;    // these do not depend on what is still being compiled
+    pthread_mutex_t lock; // for its users to hold while workers may run
 } Compiler;
 
 void compiler_init(Compiler *compiler, CompilerOptions options);

@@ -228,7 +228,7 @@ static void emit_block(Emitter *emitter, Block *block, const Block *following) {
     if (block->other) {
         add_jump(emitter, read_operands(emitter, block->exit), block->other);
     }
-    if (!block->next) {
+    if (!block->next || block->exit->opcode == OP_FORK) { // a loop's body follows its fork
         add_instruction(emitter, read_operands(emitter, block->exit));
     } else if (block->next != following) {
         add_jump(emitter, (Instruction){.opcode = OP_JUMP}, block->next);

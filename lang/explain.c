@@ -125,6 +125,25 @@ static void add_instruction(Text *out, const Code *code, const Instruction *inst
     }
 }
 
+static void add_loop(Text *out, const LoopPlan *plan) {
+    text_format(out, "  loop on line %d: ", site_line(plan->site));
+    if (plan->obstacle) {
+        text_format(out, "in order, because %s", plan->obstacle);
+    } else {
+        text_add(out, "independent turns, parallel if there is enough work");
+    }
+    for (int i = 0; !plan->obstacle && i < plan->variables.count; i++) {
+        LoopVariable variable = plan->variables.items[i];
+        if (variable.role == ROLE_REDUCED) {
+            text_format(out, "; reduces '%s' by %s", variable.name,
+                        cell_functions[variable.reduction].name);
+        } else if (variable.role == ROLE_SCATTERED) {
+            text_format(out, "; replays its writes to '%s' in order", variable.name);
+        }
+    }
+    text_add(out, plan->may_fuse ? "; fused if its cells allow\n" : "\n");
+}
+
 void code_explain(const Code *code, Text *out) {
     text_format(out, "%s in %s:\n", code->function->name, code->function->module->source.path);
     for (int i = 0; i < code->instructions.count; i++) {
@@ -138,5 +157,8 @@ void code_explain(const Code *code, Text *out) {
             text_format(out, "  # line %d", site_line(site));
         }
         text_add(out, "\n");
+    }
+    for (int i = 0; i < code->loops.count; i++) {
+        add_loop(out, code->loops.items[i]);
     }
 }

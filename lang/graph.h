@@ -5,6 +5,7 @@
 
 #include "lang/bit_set.h"
 #include "lang/compiler.h"
+#include "lang/dependence.h"
 
 typedef struct Block Block;
 typedef struct Node Node;
@@ -70,7 +71,7 @@ typedef struct Store {
 struct Block {
     Nodes nodes;
     ARRAY(Store) stores; // take effect together, after the nodes
-    Node *exit;          // OP_JUMP, OP_BRANCH, OP_LOOP or OP_RETURN
+    Node *exit;          // OP_JUMP, OP_FORK, OP_BRANCH, OP_LOOP or OP_RETURN
     Block *next;         // where a jump, a true condition or a finished loop goes
     Block *other;        // where a false condition or an unfinished loop goes
     BitSet live_in, live_out;
@@ -78,15 +79,26 @@ struct Block {
     int address;
 };
 
-// Its blocks are first to last in the graph's order; the one before them runs once, if they will.
+// Its blocks are first to last in the graph's order; `before` runs once, if they will.
 typedef struct LoopBlocks {
     int first, last;
+    Block *before;
 } LoopBlocks;
+
+// A loop's plan in the making. All after `found` is set only if the loop has an OP_FORK.
+typedef struct Fork {
+    LoopPlan *plan;
+    Dependences found;
+    ARRAY(Variable *) written; // for each of its writes
+    Variable *counter;
+    const Block *body, *done;
+} Fork;
 
 typedef struct Graph {
     Arena *arena;
     ARRAY(Block *) blocks;   // in the order of their code
     ARRAY(LoopBlocks) loops; // inner ones first
+    ARRAY(Fork *) forks;
     ARRAY(Variable *) variables;
     int parameter_count;       // the first variables
     ARRAY(Variable *) carried; // by their bits
@@ -102,6 +114,8 @@ void graph_hoist(Graph *graph);
 void graph_fuse(Graph *graph, Arena *lasting, bool optimizes);
 void graph_gather_cells(Graph *graph); // moves scalar work out from between fused instructions
 Code *graph_emit(Graph *graph, Arena *lasting, bool chains_rows);
+void code_plan_loops(Code *code, const Graph *graph, Arena *lasting);
+void compiler_find_effects(Compiler *compiler); // once no function is waiting to be compiled
 
 // Inserts OP_ROWS among the instructions from `from` on, none of which may jump or be jumped to.
 void code_chain_rows(Code *code, int from, Arena *lasting);

@@ -85,7 +85,7 @@ void graph_hoist(Graph *graph) {
         choose_hoisted(body);
         for (int i = 0; i < body->nodes.count; i++) {
             if (body->nodes.items[i]->is_hoisted) {
-                hoist(graph, graph->blocks.items[loop->first - 1], body->nodes.items[i]);
+                hoist(graph, loop->before, body->nodes.items[i]);
             }
         }
     }

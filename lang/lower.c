@@ -183,6 +183,7 @@ Node *read_variable(Lowering *lowering, const Expression *expression) {
     if (!variable->is_assigned && expression->constant.type != TYPE_NONE) {
         return add_constant(lowering, expression->constant);
     }
+    lowering->reads_by_defaults += lowering->default_depth > 0;
     Site site = lowering_site(lowering, expression->offset);
     if (variable->lost_at.source) {
         FAIL_AT(&lowering->compiler->failure, variable->lost_at,

@@ -7,6 +7,7 @@
 typedef struct Loop {
     Block *again, *done;
     int first_block;
+    Block *before;
     bool is_parallel;
 } Loop;
 
@@ -54,6 +55,7 @@ typedef struct Lowering {
     const Module *module; // the scope's, except in the default of a function from another file
     int inlined_tokens;
     int default_depth;
+    int reads_by_defaults; // of the caller's variables, which no tree shows
     bool is_trial;
     CellCalls cell_calls; // the trial collects them in order, and the real pass takes them
     bool is_in_cell_function;
@@ -106,6 +108,14 @@ void add_call(Lowering *lowering, const Expression *call, Function *function, No
 bool lower_cell_call(Lowering *lowering, const CellCall *call, Node **results); // or declines
 void lower_if_by_cell(Lowering *lowering, const Statement *statement);
 Node *convert_cells(Lowering *lowering, Node *value, Type type, uint32_t offset);
+
+// lower_fork.c
+Fork *add_fork(Lowering *lowering, const Statement *loop);
+void lower_fork(Lowering *lowering, Fork *fork, Block *body, Block *done); // ends the block
+// A parfor's script sees only what it would if the turns ran at once, on variables of their own.
+// The first gives the values of what it writes, for the second.
+Node **check_parfor(Lowering *lowering, const Statement *loop, const Fork *fork);
+void leave_parfor(Lowering *lowering, const Statement *loop, const Fork *fork, Node **before);
 
 // lower_statement.c
 void lower_statements(Lowering *lowering, Statements statements);

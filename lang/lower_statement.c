@@ -1,4 +1,3 @@
-#include "lang/dependence.h"
 #include "lang/lower.h"
 
 // `value` is assigned, or added if the statement accumulates.
@@ -64,10 +63,11 @@ static void lower_if(Lowering *lowering, const Statement *statement) {
 }
 
 // Starts the block for the loop's invariants, and then the first one of its body.
-static Block *enter_loop(Lowering *lowering, Block *entry, Loop *loop) {
+static Block *enter_loop(Lowering *lowering, Block *entry, Loop *loop, Fork *fork) {
     Block *body = new_block(lowering);
     start_block(lowering, entry);
-    jump_to(lowering, body);
+    lower_fork(lowering, fork, body, loop->done);
+    loop->before = entry;
     loop->first_block = lowering->graph->blocks.count;
     start_block(lowering, body);
     return body;
@@ -85,7 +85,8 @@ static void lower_loop_body(Lowering *lowering, const Statement *statement, cons
 
 static void leave_loop(Lowering *lowering, const Loop *loop) {
     Graph *graph = lowering->graph;
-    PUSH(lowering->arena, graph->loops, (LoopBlocks){loop->first_block, graph->blocks.count - 1});
+    PUSH(lowering->arena, graph->loops,
+         (LoopBlocks){loop->first_block, graph->blocks.count - 1, loop->before});
     start_block(lowering, loop->done);
 }
 
@@ -93,14 +94,14 @@ static void lower_while(Lowering *lowering, const Statement *statement) {
     Loop loop = {.again = new_block(lowering), .done = new_block(lowering)};
     Block *entry = new_block(lowering);
     branch_on(lowering, statement->value, entry, loop.done);
-    Block *body = enter_loop(lowering, entry, &loop);
+    Block *body = enter_loop(lowering, entry, &loop, add_fork(lowering, statement));
     lower_loop_body(lowering, statement, &loop);
     branch_on(lowering, statement->value, body, loop.done);
     leave_loop(lowering, &loop);
 }
 
 // The loop counts in variables of its own, so assigning to the script's changes nothing.
-static void lower_for(Lowering *lowering, const Statement *statement) {
+static void lower_for(Lowering *lowering, const Statement *statement, Fork *fork) {
     enum { COUNTER, STEP, TURNS, STATE_COUNT };
     Node *nodes[STATE_COUNT];
     nodes[0] = lower_expression(lowering, statement->from);
@@ -119,10 +120,15 @@ static void lower_for(Lowering *lowering, const Statement *statement) {
     Loop loop = {new_block(lowering), new_block(lowering), .is_parallel = statement->is_parallel};
     Block *entry = new_block(lowering);
     end_block(lowering, OP_BRANCH, statement->offset, 1, &nodes[TURNS], entry, loop.done);
-    Block *body = enter_loop(lowering, entry, &loop);
+    Block *body = enter_loop(lowering, entry, &loop, fork);
     assign_variable(lowering, named_variable(lowering, statement->targets.items[0]->name),
                     variable_value(lowering, state[COUNTER]));
+    int reads_by_defaults = lowering->reads_by_defaults;
     lower_loop_body(lowering, statement, &loop);
+    if (lowering->reads_by_defaults != reads_by_defaults) {
+        fork->plan->obstacle = "the default of a function that it calls reads a variable";
+        fork->plan->may_fuse = false;
+    }
     for (int i = 0; i < STATE_COUNT; i++) {
         nodes[i] = variable_value(lowering, state[i]);
     }
@@ -130,43 +136,11 @@ static void lower_for(Lowering *lowering, const Statement *statement) {
     leave_loop(lowering, &loop);
 }
 
-static bool is_assigned(void *lowering, const char *name) {
-    const Variable *variable = map_get(&((Lowering *)lowering)->scope->variables_by_name, name);
-    return variable && variable->is_assigned && !variable->lost_at.source;
-}
-
-// The iterations run in order, but the script sees only what it would if they did not.
 static void lower_parfor(Lowering *lowering, const Statement *statement) {
-    LoopWrites writes = analyze_loop(lowering->arena, statement, is_assigned, lowering);
-    Node **before = NEW_ARRAY(lowering->arena, Node *, writes.count);
-    for (int i = 0; i < writes.count; i++) {
-        LoopWrite write = writes.items[i];
-        if (statement->is_checked && write.conflict && !write.is_tolerated) {
-            LOWERING_FAIL(lowering, write.offset,
-                          "parfor iterations are not independent: %s (check=0 skips this check)",
-                          write.conflict);
-        }
-        before[i] = variable_value(lowering, named_variable(lowering, write.name));
-        if (statement->is_checked && write.kind == WRITE_ACCUMULATES) {
-            add_internal_call(lowering, "parfor accumulator", write.offset, 1, &before[i]);
-        }
-    }
-    lower_for(lowering, statement);
-    for (int i = 0; i < writes.count; i++) {
-        LoopWrite write = writes.items[i];
-        Variable *variable = named_variable(lowering, write.name);
-        if (write.kind == WRITE_LOCAL) {
-            assign_variable(lowering, variable, add_constant(lowering, (Scalar){0}));
-            variable->is_assigned = false;
-            variable->first_read = (Site){0};
-        } else if (write.kind != WRITE_PARTS && !statement->is_checked) {
-            Node *versions[] = {before[i], variable_value(lowering, variable)};
-            assign_variable(lowering, variable,
-                            add_internal_call(lowering, "parfor merge", write.offset, 2, versions));
-        } else if (write.kind == WRITE_WHOLE) {
-            variable->lost_at = lowering_site(lowering, write.offset);
-        }
-    }
+    Fork *fork = add_fork(lowering, statement);
+    Node **before = check_parfor(lowering, statement, fork);
+    lower_for(lowering, statement, fork);
+    leave_parfor(lowering, statement, fork, before);
 }
 
 static void lower_jump(Lowering *lowering, const Statement *statement) {
@@ -197,7 +171,11 @@ void lower_statements(Lowering *lowering, Statements statements) {
             lower_while(lowering, statement);
             break;
         case STATEMENT_FOR:
-            (statement->is_parallel ? lower_parfor : lower_for)(lowering, statement);
+            if (statement->is_parallel) {
+                lower_parfor(lowering, statement);
+            } else {
+                lower_for(lowering, statement, add_fork(lowering, statement));
+            }
             break;
         case STATEMENT_BREAK:
         case STATEMENT_CONTINUE:

@@ -53,9 +53,8 @@ static Status complete_argument(Call *call, const Function *function, Parameter 
         if (!parameter->fallback) {
             return FAIL(call->error, "%s needs the argument '%s'", function->name, parameter->name);
         }
-        if (compile_default(vm->compiler, function, parameter, &getter) != STATUS_OK) {
-            return vm_fail_to_compile(vm, call->instruction->site);
-        }
+        Status status = compile_default(vm_lock_compiler(vm), function, parameter, &getter);
+        TRY(vm_unlock_compiler(vm, status, call->instruction->site));
         TRY(vm_call(vm, getter, NULL, 1, argument, call->instruction->site));
     }
     if (trace_cast(vm, argument, parameter->type) != STATUS_OK) {
@@ -69,10 +68,10 @@ static Status find_function(Call *call, const List *given, Invocation *invocatio
     Function *function = NULL;
     bool takes_scalar =
         given->count > 0 && value_is_scalar(trace_contents(given->entries[0].value));
-    if (compile_named_function(call->vm->compiler, call->arguments[0].string->chars,
-                               call->instruction->site, takes_scalar, &function) != STATUS_OK) {
-        return vm_fail_to_compile(call->vm, call->instruction->site);
-    }
+    Status status =
+        compile_named_function(vm_lock_compiler(call->vm), call->arguments[0].string->chars,
+                               call->instruction->site, takes_scalar, &function);
+    TRY(vm_unlock_compiler(call->vm, status, call->instruction->site));
     int count = function->parameters.count;
     Value *values = memory_allocate_zeroed(count + function->results.count, sizeof(Value));
     if (!values) {

@@ -4,18 +4,14 @@
 #include "interp/frames.h"
 #include "interp/java_format.h"
 #include "interp/list.h"
-#include "lib/base/clock.h"
 #include "lib/base/integers.h"
 #include "lib/base/number.h"
 
-#include <errno.h>
 #include <math.h>
 #include <string.h>
 
 enum {
     MAX_DECIMALS = 340, // Java's limit, beyond the last digit of any double
-    // Progress shows through a pipe as it is made, yet a burst of lines is written together.
-    FLUSH_NANOSECONDS = 1000000,
 };
 
 typedef struct Layout {
@@ -140,14 +136,7 @@ static Status write_line(Vm *vm, Text *line) {
     if (line->failed) {
         return FAIL_MEMORY(&vm->error);
     }
-    progress_clear(&vm->progress);
-    fwrite(line->chars, 1, line->length, vm->output);
-    int64_t now = clock_nanoseconds();
-    if (now - vm->last_flush > FLUSH_NANOSECONDS) {
-        fflush(vm->output);
-        vm->last_flush = now;
-    }
-    return ferror(vm->output) ? FAIL(&vm->error, "cannot print: %s", strerror(errno)) : STATUS_OK;
+    return vm_print(vm, line, &vm->error);
 }
 
 static Status run_print(Call *call) {

@@ -92,10 +92,9 @@ static Status find_function(Vm *vm, Derivative *derivative, Site site) {
     }
     snprintf(name + stem, sizeof name - stem, ".%s", derivative->name);
     for (int turn = 0; turn < 2 && !derivative->function; turn++, name[stem] = '\0') {
-        if (compile_library_function(vm->compiler, "gradient/rules.dml", name, site,
-                                     &derivative->function) != STATUS_OK) {
-            return vm_fail_to_compile(vm, site);
-        }
+        Status status = compile_library_function(vm_lock_compiler(vm), "gradient/rules.dml", name,
+                                                 site, &derivative->function);
+        TRY(vm_unlock_compiler(vm, status, site));
     }
     return STATUS_OK;
 }

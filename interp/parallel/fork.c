@@ -1,0 +1,183 @@
+// OP_FORK: decides how a loop's turns run. Every choice that can change rounding follows from
+// counted work, never from a clock, so it is the same in each run and for any number of threads.
+#include "include/gram.h"
+#include "interp/convert.h"
+#include "interp/parallel/loop.h"
+#include "interp/parallel/worker.h"
+#include "lib/base/hash.h"
+#include "lib/base/integers.h"
+#include "lib/base/threads.h"
+
+#include <math.h>
+
+enum {
+    // Work is in rough nanoseconds. Starting workers and moving their data costs some thousands.
+    WORK_TO_SPREAD = 40000,
+    // With the root of work / this many chunks, their cost and the wait for the last are alike.
+    WORK_OF_A_CHUNK = 400,
+    MOST_CHUNKS = 1024,
+    FEWEST_FUSED_TURNS = 16,
+    SAMPLE_GROWTH = 4,
+};
+
+Status loop_fail_in_turn(Vm *vm, const LoopPlan *plan, Value counter) {
+    vm_fail_at(vm, plan->site, vm->error.message);
+    if (plan->is_parfor) {
+        text_format(&vm->report, "  in the parfor at %s:%d, where %s = %.15g\n",
+                    plan->site.source->path, site_line(plan->site), plan->counter_name,
+                    value_real(counter));
+    }
+    return STATUS_FAILED;
+}
+
+void loop_skip_turns(const ActiveLoop *loop, int64_t count) {
+    Value *counter = loop_state(loop, LOOP_COUNTER);
+    Value step = *loop_state(loop, LOOP_STEP);
+    if (counter->type == TYPE_INT) { // it may wrap once the last turn is over
+        counter->integer =
+            (int64_t)((uint64_t)counter->integer + (uint64_t)count * (uint64_t)step.integer);
+    } else {
+        counter->real += (double)count * step.real;
+    }
+    loop_state(loop, LOOP_TURNS_LEFT)->integer -= count;
+}
+
+static Status interpret_turns(const ActiveLoop *loop, int64_t count) {
+    Value *left = loop_state(loop, LOOP_TURNS_LEFT);
+    int64_t afterwards = left->integer - count;
+    left->integer = count;
+    if (vm_run_part(loop->vm, loop->code, loop->registers, loop->plan->start, loop->plan->end) !=
+        STATUS_OK) {
+        return loop_fail_in_turn(loop->vm, loop->plan, *loop_state(loop, LOOP_COUNTER));
+    }
+    left->integer = afterwards + 1; // OP_LOOP leaves the counter at the last turn
+    loop_skip_turns(loop, 1);
+    return STATUS_OK;
+}
+
+static bool may_fuse(const ActiveLoop *loop, int64_t turns) {
+    return loop->plan->may_fuse && turns >= FEWEST_FUSED_TURNS &&
+           !vm_sees_each_instruction(loop->vm);
+}
+
+// Leaves one turn, which sets the variables as the whole loop would have.
+static Status fuse_all_but_last(const ActiveLoop *loop, int64_t count) {
+    TRY(may_fuse(loop, count) ? loop_run_fused(loop, count - 1) : STATUS_DECLINED);
+    loop_skip_turns(loop, count - 1);
+    return STATUS_OK;
+}
+
+Status loop_run_turns(const ActiveLoop *loop, int64_t count) {
+    if (!loop->plan->effects.draws || !loop->seed) {
+        Status status = fuse_all_but_last(loop, count);
+        return status == STATUS_FAILED ? status
+                                       : interpret_turns(loop, status == STATUS_OK ? 1 : count);
+    }
+    for (int64_t turn = 0; turn < count; turn++) {
+        const int64_t *counter = &loop_state(loop, LOOP_COUNTER)->integer;
+        loop->vm->context.seed_state = hash_more(loop->seed, counter, sizeof *counter);
+        TRY(interpret_turns(loop, 1));
+    }
+    return STATUS_OK;
+}
+
+static bool assumptions_hold(const Instruction *fork, Value *registers) {
+    bool hold = true;
+    for (int i = 0; i < fork->operand_count; i++) {
+        Value value = registers[fork->operands[i].index];
+        if (i < fork->detail.loop->assumed_counts) {
+            double real = type_is_number(value.type) ? value_real(value) : 0;
+            hold &= real >= 1 && real == floor(real);
+        } else {
+            hold &= (1 << value.type & MAY_BE_DATA) && shape_cells(value_shape(value)) > 0;
+        }
+        if (fork->operands[i].is_last) {
+            value_release(value_take(&registers[fork->operands[i].index]));
+        }
+    }
+    return hold;
+}
+
+// Cut into chunks, these round otherwise than in one run, so they are cut even for one thread.
+static bool rounds_by_chunk(const LoopPlan *plan) {
+    bool reduces = false;
+    for (int i = 0; i < plan->variables.count; i++) {
+        reduces |= plan->variables.items[i].role == ROLE_REDUCED;
+    }
+    return reduces || plan->may_fuse;
+}
+
+static bool may_spread(const ActiveLoop *loop) {
+    const LoopPlan *plan = loop->plan;
+    // Under -seed a plain loop must draw what it would in order.
+    bool draws_in_order = plan->effects.draws && !plan->is_parfor && loop->vm->options->has_seed;
+    return !plan->obstacle && !draws_in_order && loop_state(loop, LOOP_COUNTER)->type == TYPE_INT &&
+           (parallel_width() > 1 || rounds_by_chunk(plan)) && vm_may_use_workers(loop->vm);
+}
+
+static Status spread_if_worthwhile(const ActiveLoop *loop, double work_per_turn) {
+    int64_t turns = loop_state(loop, LOOP_TURNS_LEFT)->integer;
+    double work = work_per_turn * (double)turns;
+    if (work < WORK_TO_SPREAD || turns < 2) {
+        return STATUS_DECLINED;
+    }
+    return loop_spread(loop, (int64_t)fmin(sqrt(work / WORK_OF_A_CHUNK), MOST_CHUNKS));
+}
+
+// Runs ever more turns in order, until they show that the rest is worth spreading. Operations that
+// fill the cores by themselves are not: side by side they would only take more memory.
+static Status sample_then_spread(const ActiveLoop *loop) {
+    const Context *context = &loop->vm->context;
+    const Value *left = loop_state(loop, LOOP_TURNS_LEFT);
+    Status status = STATUS_DECLINED;
+    for (int64_t sample = 1; status == STATUS_DECLINED && left->integer > sample + 1;
+         sample = min_int(sample * SAMPLE_GROWTH, INT32_MAX)) {
+        int64_t work = context->work;
+        int64_t wide_work = context->wide_work;
+        TRY(loop_run_turns(loop, sample));
+        work = context->work - work;
+        bool is_wide = 2 * (context->wide_work - wide_work) > work;
+        if (!is_wide || (loop->plan->is_parfor && !context->placer)) {
+            status = spread_if_worthwhile(loop, (double)work / (double)sample);
+        }
+    }
+    return status;
+}
+
+static Status try_spreading(const ActiveLoop *loop) {
+    const LoopPlan *plan = loop->plan;
+    const Placer *placer = loop->vm->context.placer;
+    int64_t turns = loop_state(loop, LOOP_TURNS_LEFT)->integer;
+    if (plan->is_light) {
+        double work = WORK_OF_AN_INSTRUCTION * (plan->end - plan->start + 1);
+        return spread_if_worthwhile(loop, plan->may_fuse ? work / FUSED_SPEEDUP : work);
+    }
+    // A sample would be too large a part of so few turns.
+    if (plan->is_parfor && turns <= MOST_CHUNKS && !(placer && placer_has_device(placer))) {
+        return turns > 1 ? loop_spread(loop, turns) : STATUS_DECLINED;
+    }
+    return sample_then_spread(loop);
+}
+
+Status run_fork(Vm *vm, const Code *code, const Instruction *fork, Value *registers) {
+    const LoopPlan *plan = fork->detail.loop;
+    ActiveLoop loop = {vm, code, plan, registers, .seed = 0};
+    const Value *left = loop_state(&loop, LOOP_TURNS_LEFT);
+    bool spreads = assumptions_hold(fork, registers) &&
+                   !(plan->is_light && left->integer < FEWEST_FUSED_TURNS) && may_spread(&loop);
+    if (plan->effects.draws && (plan->is_parfor || spreads)) {
+        loop.seed = (uint64_t)context_seed(&vm->context, -1) | 1;
+    }
+    uint64_t seed_state = vm->context.seed_state;
+    Status status = spreads ? try_spreading(&loop) : STATUS_DECLINED;
+    if (status == STATUS_DECLINED && (plan->is_parfor || loop.seed)) {
+        status = loop_run_turns(&loop, left->integer);
+    } else if (status == STATUS_DECLINED &&
+               fuse_all_but_last(&loop, left->integer) == STATUS_FAILED) {
+        status = STATUS_FAILED;
+    }
+    if (loop.seed) {
+        vm->context.seed_state = seed_state;
+    }
+    return status;
+}

@@ -1,0 +1,114 @@
+#include "interp/parallel/worker.h"
+
+#include "include/gram.h"
+#include "interp/list.h"
+#include "lib/base/memory.h"
+
+#include <string.h>
+
+enum { MOST_PROMISED_CELLS = 1 << 27 };
+
+static void free_worker(Worker *worker) {
+    vm_free(&worker->vm);
+    deferred_free(worker->vm.context.deferred);
+    memory_free(worker->vm.stats);
+    memory_free(worker);
+}
+
+Worker *worker_new(Vm *parent) {
+    Worker *worker = memory_allocate_zeroed(1, sizeof(Worker));
+    if (!worker) {
+        return NULL;
+    }
+    worker->parent = parent;
+    Vm *vm = &worker->vm;
+    vm->worker = worker;
+    vm->compiler = parent->compiler;
+    vm->options = parent->options;
+    vm->output = parent->output;
+    vm->explain = parent->explain;
+    vm->depth = parent->depth;
+    vm->context.precision = parent->context.precision;
+    vm->context.deferred =
+        parent->context.deferred ? deferred_new(observe_deferred_work, vm) : NULL;
+    vm->stats = parent->stats ? memory_allocate_zeroed(1, sizeof(Stats)) : NULL;
+    if ((parent->context.deferred && !vm->context.deferred) || (parent->stats && !vm->stats)) {
+        free_worker(worker);
+        return NULL;
+    }
+    return worker;
+}
+
+void worker_close(Worker *worker, int workers) {
+    Vm *parent = worker->parent;
+    const Vm *vm = &worker->vm;
+    parent->context.work += vm->context.work;
+    parent->context.wide_work += vm->context.wide_work;
+    for (int i = 0; vm->stats && i < vm->stats->row_count; i++) {
+        StatsRow row = vm->stats->rows[i];
+        stats_add(parent->stats, row.instruction, row.device, row.count, row.nanoseconds / workers);
+    }
+    for (const char *line = text_string(&vm->explained); *line;) {
+        size_t length = strcspn(line, "\n");
+        Text copy = {0};
+        text_add_bytes(&copy, line, length);
+        vm_explain(parent, &copy);
+        line += length + (line[length] != '\0');
+    }
+    free_worker(worker);
+}
+
+Status settle_value(Value *value, Error *error) {
+    for (int64_t i = 0; value->type == TYPE_LIST && i < value->list->count; i++) {
+        TRY(settle_value(&value->list->entries[i].value, error));
+    }
+    if (value->type != TYPE_MATRIX || value->matrix->values->host_valid) {
+        return value->type == TYPE_MATRIX ? matrix_to_host(value->matrix, error)
+                                          : value_await(value, error);
+    }
+    const Matrix *matrix = value->matrix;
+    bool is_promise = matrix->values->replica && storage_is_promised(matrix->values);
+    return is_promise && shape_cells(matrix->shape) <= MOST_PROMISED_CELLS
+               ? matrix_to_host(matrix, error)
+               : STATUS_DECLINED;
+}
+
+// A view has a reference count of its own, which no other core fights for.
+Status share_value(Value value, Value *shared, Error *error) {
+    if (value.type != TYPE_MATRIX || matrix_is_sparse(value.matrix)) {
+        *shared = value_retain(value);
+        return STATUS_OK;
+    }
+    Matrix *view =
+        matrix_new_view(value.matrix, value.matrix->shape, 0, value.matrix->stride, error);
+    if (!view) {
+        return STATUS_FAILED;
+    }
+    *shared = matrix_value(view);
+    return STATUS_OK;
+}
+
+Value *registers_new_like(const Code *code, const Value *registers) {
+    int constants = code->constants.count;
+    Value *frame = memory_allocate_zeroed(constants + code->register_names.count, sizeof(Value));
+    if (!frame) {
+        return NULL;
+    }
+    memcpy(frame, registers - constants, constants * sizeof(Value));
+    return frame + constants;
+}
+
+void registers_free(const Code *code, Value *registers) {
+    if (registers) {
+        for (int i = 0; i < code->register_names.count; i++) {
+            value_release(registers[i]);
+        }
+        memory_free(registers - code->constants.count);
+    }
+}
+
+// A device that was asked for by name takes every instruction that it can.
+bool vm_may_use_workers(const Vm *vm) {
+    return !vm_sees_each_instruction(vm) &&
+           (!vm->context.placer || vm->options->device == GRAM_DEVICE_AUTO);
+}
