@@ -168,8 +168,9 @@ Status compiled(Gram *gram, Status status) {
 
 static Status execute(Gram *gram, const Function *function, Value *arguments, Value *results) {
     Vm *vm = &gram->vm;
-    if (!vm->context.placer) {
+    if (!gram->has_sought_device) { // which takes system calls, even to find none
         TRY(placer_open(choices[gram->options.device], &vm->context.placer, &vm->error));
+        gram->has_sought_device = true;
     }
     TRY(vm_call(vm, function, arguments, function->results.count, results, (Site){0}));
     return context_finish(&vm->context, &vm->error);
@@ -193,6 +194,7 @@ Status run_function(Gram *gram, const Function *function, Value *arguments, Valu
 static bool run_script(Gram *gram, const char *path, const char *text) {
     Run run = run_begin(gram);
     Function *main = NULL;
+    modules_forget_if_changed(&gram->compiler);
     Status status = compiled(gram, compile_script(&gram->compiler, path, text, &main));
     if (!gram->options.check_only) {
         status = status == STATUS_OK ? run_function(gram, main, NULL, NULL) : status;

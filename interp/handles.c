@@ -18,6 +18,7 @@ GramValue *handle_new(Value value) {
 }
 
 Status value_fetch(Value *value, Error *error) {
+    TRY(value->type == TYPE_LIST ? list_make_exclusive(value, error) : STATUS_OK);
     for (int64_t i = 0; value->type == TYPE_LIST && i < value->list->count; i++) {
         TRY(value_fetch(&value->list->entries[i].value, error));
     }

@@ -22,7 +22,7 @@ struct Gram {
     Watch watch;
     int explained_count; // of the compiler's queue
     atomic_bool interrupt;
-    bool was_interrupted;
+    bool was_interrupted, has_sought_device;
     Text answer;              // the text that the last call returned
     const char **completions; // point into `answer`
 };
@@ -61,7 +61,8 @@ void session_free(Session *session);
 
 // handles.c: takes over a value, which is on the host. NULL if memory runs out.
 GramValue *handle_new(Value value);
-// Brings every matrix and number in a value to the host.
+// Brings every matrix and number in a value to the host. It copies any list that is shared, so that
+// the references to an entry show whether anybody else has it.
 Status value_fetch(Value *value, Error *error);
 
 #endif

@@ -30,7 +30,7 @@ Status list_new(Value *list, Error *error) {
     return STATUS_OK;
 }
 
-static Status make_exclusive(Value *list, Error *error) {
+Status list_make_exclusive(Value *list, Error *error) {
     if (atomic_load(&list->list->references) == 1) {
         return STATUS_OK;
     }
@@ -50,7 +50,7 @@ static Status prepare_to_hold(Value *list, Value value, Error *error) {
     if (depth > MAX_LIST_DEPTH) {
         return FAIL(error, "lists can be nested only %d deep", MAX_LIST_DEPTH);
     }
-    TRY(make_exclusive(list, error));
+    TRY(list_make_exclusive(list, error));
     list->list->depth = depth > list->list->depth ? depth : list->list->depth;
     return STATUS_OK;
 }

@@ -20,6 +20,7 @@ void list_release(List *list);
 
 // Those that change *list first copy it if it has another owner. Entries are borrowed.
 Status list_new(Value *list, Error *error);
+Status list_make_exclusive(Value *list, Error *error);
 Status list_append(Value *list, Entry entry, Error *error);
 Status list_append_named(Value *list, Value value, const char *name, Error *error); // name or NULL
 Status list_append_range(Value *list, const List *source, int64_t first, int64_t end, Error *error);

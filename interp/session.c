@@ -104,17 +104,18 @@ static Status keep_results(Gram *gram, const Unit *unit, const Value *results) {
     return STATUS_OK;
 }
 
-// All that a unit yields, as a list on the host.
+// All that a unit yields, as a list on the host. As in a script, a bare call need not set results.
 static Status list_results(const Unit *unit, const Value *results, Value *list, Error *error) {
     TRY(list_new(list, error));
     for (int i = 0; i < unit->function->results.count; i++) {
         const char *name = unit->callee ? unit->callee->results.items[i].name : NULL;
-        if (results[i].type == TYPE_NONE) {
-            return unit->callee
-                       ? FAIL(error, "%s did not set its result '%s'", unit->callee->name, name)
-                       : FAIL(error, "this has not been set");
+        if (results[i].type != TYPE_NONE) {
+            TRY(list_append_named(list, results[i], name, error));
+        } else if (!unit->callee) {
+            return FAIL(error, "this has not been set");
+        } else if (unit->needs_every_result) {
+            return FAIL(error, "%s did not set its result '%s'", unit->callee->name, name);
         }
-        TRY(list_append_named(list, results[i], name, error));
     }
     return value_fetch(list, error);
 }

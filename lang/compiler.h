@@ -29,6 +29,7 @@ typedef struct Compiler {
     Arena scratch;   // tokens and graphs
     Map modules_by_path, builtins_by_name;
     ARRAY(LoadedFile) files;
+    int reload_count; // how often they have been forgotten
     Module *script;
     Parameters session_variables; // while a session's statement is compiled
     Text key;                     // room to spell out a call

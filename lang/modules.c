@@ -82,7 +82,7 @@ static int64_t modification_time(const struct stat *status) {
     return status->st_mtim.tv_sec * INT64_C(1000000000) + status->st_mtim.tv_nsec;
 }
 
-bool modules_forget_if_changed(Compiler *compiler) {
+void modules_forget_if_changed(Compiler *compiler) {
     for (int i = 0; i < compiler->files.count; i++) {
         LoadedFile file = compiler->files.items[i];
         struct stat status;
@@ -90,10 +90,9 @@ bool modules_forget_if_changed(Compiler *compiler) {
             status.st_size != file.bytes) {
             compiler->files.count = 0;
             compiler->modules_by_path = (Map){0};
-            return true;
+            compiler->reload_count++;
         }
     }
-    return false;
 }
 
 const char *module_identity(const Compiler *compiler, const Module *module) {

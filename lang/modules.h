@@ -8,7 +8,7 @@ Module *module_load_script(Compiler *compiler, const char *path, const char *tex
                            bool has_bare_expressions);
 
 // If any sourced file has changed since it was read, all will be read again on their next use.
-bool modules_forget_if_changed(Compiler *compiler);
+void modules_forget_if_changed(Compiler *compiler);
 
 // A path to a sourced file that does not depend on the working folder.
 const char *module_identity(const Compiler *compiler, const Module *module);

@@ -87,8 +87,10 @@ static void adopt(Compiler *compiler, Definitions *definitions, const Module *in
 }
 
 static void follow_files(Compiler *compiler, Definitions *definitions) {
-    if (modules_forget_if_changed(compiler)) {
+    modules_forget_if_changed(compiler);
+    if (definitions->reload_count != compiler->reload_count) {
         adopt(compiler, definitions, &(Module){0});
+        definitions->reload_count = compiler->reload_count;
     }
 }
 
@@ -196,7 +198,7 @@ static Unit yield(Compiler *compiler, Function *function, Expression *value) {
         PUSH(maker.arena, function->results, (Parameter){.name = name, .offset = value->offset});
     }
     PUSH(maker.arena, function->body, assignment);
-    return (Unit){function, true, callee.function};
+    return (Unit){function, true, .callee = callee.function};
 }
 
 static bool is_bare(const Statement *statement) {
@@ -276,6 +278,7 @@ Status session_compile_call(Compiler *compiler, Definitions *definitions, const 
     if (!*unit) {
         Unit *made = NEW(arena, Unit);
         *made = call_unit(compiler, &definitions->names, name, arguments);
+        made->needs_every_result = true;
         compile_with_callees(compiler, made->function);
         map_set(arena, &definitions->units_by_call, arena_copy(arena, key, strlen(key)), made);
         *unit = made;

@@ -12,11 +12,13 @@ typedef struct Definitions {
     ARRAY(const Function *) originals;
     Map units_by_call;
     int compiled_count; // the compiler's, when nothing here had been compiled
+    int reload_count;   // the compiler's, when this last followed it
 } Definitions;
 
 typedef struct Unit {
-    Function *function;     // its parameters name variables, and so do its results unless it yields
-    bool yields;            // it is a bare expression, and its results are the values
+    Function *function; // its parameters name variables, and so do its results unless it yields
+    bool yields;        // it is a bare expression, and its results are the values
+    bool needs_every_result;
     const Function *callee; // names those values; may be NULL
 } Unit;
 

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Drive the REPL through a pseudo-terminal and through pipes: repl.py GRAM [TEST...]"""
 
+# mypy: allow-untyped-defs, allow-untyped-calls
+
 import os
 import pty
 import re
@@ -199,6 +201,9 @@ class Piped(InFolder):
     def test_name_before_several_targets(self):
         text = "f = function() return (int a, int b) { a = 1; b = 2 }; x = 5\nx\n[p, q] = f()"
         self.assert_prints("q", "5\n2\n", "-s", text)
+
+    def test_bare_call_may_leave_results_unset(self):
+        self.assert_prints("f = function() return (int a, int b) { b = 2 }\nf()", "2\n")
 
     def test_commands(self):
         result = self.gram(":time x = 2 +\n3\nx\n:explain x * 2\n?nrow\n:reset\n:vars\n:frob\n")

@@ -202,6 +202,9 @@ static void calls_by_position_and_name(void **state) {
     assert_error_has(gram, "needs the argument 'x'");
     run(gram, "scale = function(double x) return (double y) { y = -7 }");
     assert_true(call_scale(gram, 1, NULL) == -7);
+    run(gram, "scale = function(double x) return (double y) {}");
+    assert_true(call_scale(gram, 1, NULL) == -1);
+    assert_error_has(gram, "scale did not set its result 'y'");
     assert_null(gram_call(gram, "loop range", 0, NULL, NULL));
 }
 
@@ -223,6 +226,16 @@ static void results_outlive_the_interpreter(void **state) {
     gram_value_free(x);
     gram_value_free(results);
     gram_value_free(total);
+}
+
+static void a_variables_cells_are_not_writable(void **state) {
+    Gram *gram = gram_of(state);
+    run(gram, "l = list(list(matrix(1, rows=2, cols=2)))");
+    GramValue *list = gram_get(gram, "l");
+    GramMatrix inner;
+    assert_true(gram_as_matrix(gram_list_entry(gram_list_entry(list, 0), 0), &inner));
+    assert_false(inner.is_writable);
+    gram_value_free(list);
 }
 
 static void redefinition_reaches_callers(void **state) {
@@ -361,6 +374,7 @@ int main(void) {
         TEST(converts_the_other_precision),
         TEST(calls_by_position_and_name),
         TEST(results_outlive_the_interpreter),
+        TEST(a_variables_cells_are_not_writable),
         TEST(redefinition_reaches_callers),
         TEST(survives_a_callee_that_does_not_compile),
         TEST(a_failure_changes_no_variable),
