@@ -2,7 +2,7 @@
 #include "interp/interpreter.h"
 #include "interp/list.h"
 #include "lib/base/memory.h"
-#include "lib/matrix/loan.h"
+#include "lib/matrix/foreign.h"
 
 _Static_assert((int)GRAM_BOOLEAN == TYPE_BOOLEAN && (int)GRAM_FRAME == TYPE_FRAME,
                "the two enumerations agree");
@@ -81,14 +81,14 @@ GramValue *gram_matrix(Gram *gram, const GramMatrix *matrix, void (*release)(voi
                        void *owner) {
     Run run = run_begin(gram);
     Error *error = &gram->vm.error;
-    Loan loan = {{matrix->rows, matrix->cols},
+    ForeignArrays arrays = {{matrix->rows, matrix->cols},
                  matrix->is_single ? PRECISION_SINGLE : PRECISION_DOUBLE,
                  matrix->values,
                  matrix->row_starts,
                  matrix->columns,
                  release,
                  owner};
-    Matrix *made = in_precision(matrix_borrow(&loan, matrix->is_trusted, error),
+    Matrix *made = in_precision(matrix_borrow(&arrays, matrix->is_trusted, error),
                                 gram->vm.context.precision, error);
     GramValue *handle = made ? handle_new(matrix_value(made)) : NULL;
     run_end(run, handle ? STATUS_OK : made ? FAIL_MEMORY(error) : STATUS_FAILED);

@@ -1,7 +1,7 @@
 #include "lib/matrix/storage.h"
 
 #include "lib/base/memory.h"
-#include "lib/matrix/loan.h"
+#include "lib/matrix/foreign.h"
 
 #include <string.h>
 
@@ -40,16 +40,16 @@ void storage_release(Storage *storage) {
         return;
     }
     atomic_int *references = &storage->references;
-    bool is_lent = atomic_load_explicit(references, memory_order_relaxed) > LENT_REFERENCES;
-    if (is_lent ? atomic_fetch_sub(references, 1) > LENT_REFERENCES + 1
+    bool is_foreign = atomic_load_explicit(references, memory_order_relaxed) > FOREIGN_REFERENCES;
+    if (is_foreign ? atomic_fetch_sub(references, 1) > FOREIGN_REFERENCES + 1
                 : !drop_reference(references)) {
         return;
     }
     if (storage->replica) {
         storage->replica->release(storage);
     }
-    if (is_lent) {
-        loan_return(storage);
+    if (is_foreign) {
+        foreign_release(storage);
         return;
     }
     if (!storage->host_inline) {

@@ -143,6 +143,8 @@ static void borrows_dense_cells(void **state) {
     assert_true(gram_as_matrix(same, &view));
     assert_ptr_equal(view.values, cells);
     assert_false(view.is_writable);
+    run(gram, "A = X; parfor (i in 1:2) { A[i, ] = X[i, ] * i }; B = X; B[1, ] = X[2, ]");
+    assert_true(number_of(gram, "sum(A) + sum(B)") == 66);
     run(gram, "X[1, 1] = 10; X = X + 1");
     assert_true(number_of(gram, "sum(X)") == 36);
     assert_int_equal(released, 0);
