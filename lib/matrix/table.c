@@ -7,7 +7,6 @@
 #include "lib/matrix/kernels/codes.h"
 #include "lib/matrix/kernels/layout.h"
 #include "lib/matrix/operation.h"
-#include "lib/matrix/sparse_edit.h"
 
 #include <math.h>
 
@@ -33,7 +32,7 @@ struct Tally {
     // Each way to tabulate uses one of these.
     double *sums;      // a dense table for each part
     ListedCell *cells; // one for each item
-    Matrix *outline;
+    Matrix *indicator;
 };
 
 static void visit_part(void *context, int64_t part, int worker) {
@@ -120,33 +119,39 @@ static Status find_shape(Tally *tally, const Operation *operation, Error *error)
     return STATUS_OK;
 }
 
-static void count_strip(Tally *tally, const Strip *strip) {
-    int64_t *lengths = sparse_row_slots(tally->outline);
-    for (int i = 0; i < strip->items.count; i++) {
-        if (strip->rows[i] >= 0) {
-            lengths[strip->rows[i]] = 1;
-        }
-    }
-}
-
+// An item that is skipped leaves a stored zero, so that item i is always entry i.
 static void put_strip(Tally *tally, const Strip *strip) {
-    for (int i = 0; i < strip->items.count; i++) {
-        if (strip->rows[i] >= 0) {
-            sparse_put(tally->outline, strip->rows[i], strip->cols[i],
-                       strip->items.values[WEIGHT][i]);
-        }
+    Matrix *table = tally->indicator;
+    int64_t first = strip->items.first;
+    int64_t count = min_int(strip->items.count, table->entries - first);
+    if (count <= 0) {
+        return;
     }
+    int32_t *columns = matrix_columns(table) + first;
+    double values[STRIP];
+    for (int64_t i = 0; i < count; i++) {
+        bool counts = strip->rows[i] >= 0;
+        double weight = strip->items.values[WEIGHT][i];
+        columns[i] = counts ? strip->cols[i] : 0;
+        values[i] = counts ? weight : 0;
+    }
+    layout_kernels(table->precision)
+        ->narrow(matrix_value_address(table, first), count, values, (Shape){1, count});
 }
 
 // An indicator or permutation matrix: each item has its own row, so there is nothing to sort.
 static Status tabulate_sequence(Tally *tally, const Operation *operation, Error *error) {
-    tally->outline = sparse_new_outline(tally->shape, operation->precision, error);
-    operation->outputs[0] = tally->outline;
-    if (!tally->outline) {
+    Shape shape = tally->shape;
+    int64_t entries = shape.cols ? min_int(tally->items, shape.rows) : 0;
+    tally->indicator = operation->outputs[0] =
+        matrix_new_sparse(shape, entries, operation->precision, CONTENTS_UNSET, error);
+    if (!tally->indicator) {
         return STATUS_FAILED;
     }
-    pass_over_items(tally, count_strip);
-    TRY(sparse_open_rows(tally->outline, error));
+    int64_t *starts = matrix_row_starts(tally->indicator);
+    for (int64_t row = 0; row <= shape.rows; row++) {
+        starts[row] = min_int(row, entries);
+    }
     pass_over_items(tally, put_strip);
     return STATUS_OK;
 }
