@@ -200,7 +200,7 @@ static Status test_condition(Vm *vm, const Code *code, const Instruction *branch
     Value condition;
     double real = 0;
     TRY(take_operand(vm, code, branch, 0, registers, &condition));
-    Status status = trace_decide(vm, &condition);
+    Status status = trace_branch(vm, code, branch, &condition);
     if (status == STATUS_OK) {
         status = value_to_double(condition, "a condition", &real, &vm->error);
     }

@@ -94,7 +94,8 @@ static Status run_forward(Call *call, Invocation *invocation) {
 
 static Status differentiate(Call *call, Tape *tape, Invocation *invocation) {
     Vm *vm = call->vm;
-    TRY(invocation_prepare(call, call->arguments[ARGUMENTS].list, invocation));
+    TRY(invocation_find(call, call->arguments[ARGUMENTS].list, invocation));
+    TRY(invocation_bind(call, call->arguments[ARGUMENTS].list, invocation));
     TRY(trace_wanted(call, tape, invocation));
     vm->tracer = &tape->tracer;
     TRY(run_forward(call, invocation));

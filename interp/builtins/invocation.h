@@ -11,9 +11,12 @@ typedef struct Invocation {
     Value *arguments, *results;
 } Invocation;
 
-// Finds the function that the call's first argument names. Entries of `given` go to its parameters,
-// by name or in order, and are converted to their types; the others get their defaults.
-Status invocation_prepare(Call *call, const List *given, Invocation *invocation);
+// Finds the function that the call's first argument names, in the version that suits `given`.
+Status invocation_find(Call *call, const List *given, Invocation *invocation);
+
+// Entries go to the parameters by name or in order, and are converted to their types. Those that
+// are still unset get their defaults.
+Status invocation_bind(Call *call, const List *given, Invocation *invocation);
 
 // Visits the parameters that a string or a list of them names. `option` is its name, for messages.
 typedef Status ArgumentVisitor(Call *call, Invocation *invocation, int index, void *context);

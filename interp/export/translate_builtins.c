@@ -163,11 +163,15 @@ static Item *images(Translation *translation, const ImageGeometry *g) {
 }
 
 static Item *filters(Translation *translation, int index, const ImageGeometry *g) {
-    return operand_as(translation, index,
-                      INTEGERS(g->filters, g->channels, g->window_height, g->window_width));
+    return operand_as(
+        translation, index,
+        INTEGERS(g->filters, g->channels / g->groups, g->window_height, g->window_width));
 }
 
 static Item *with_window(Draft *draft, Item *node, const ImageGeometry *g) {
+    if (g->groups > 1) {
+        WITH_INT(draft, node, "group", g->groups);
+    }
     WITH_INTS(draft, node, "kernel_shape", g->window_height, g->window_width);
     WITH_INTS(draft, node, "strides", g->stride_down, g->stride_across);
     return WITH_INTS(draft, node, "pads", g->pad_down, g->pad_across, g->pad_down, g->pad_across);

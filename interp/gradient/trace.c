@@ -53,7 +53,8 @@ Status trace_strip(Value *value, Error *error) {
     return STATUS_OK;
 }
 
-Status trace_decide(Vm *vm, Value *value) {
+// For a value that steers the program.
+static Status decide(Vm *vm, Value *value) {
     if (value->type == TYPE_TRACED && vm->tracer->against_decisions) {
         return FAIL(&vm->error, "%s", vm->tracer->against_decisions);
     }
@@ -61,9 +62,26 @@ Status trace_decide(Vm *vm, Value *value) {
     return STATUS_OK;
 }
 
+static bool leads_to_stop(const Instruction *next) {
+    while (next->opcode != OP_JUMP && next->opcode != OP_BRANCH && next->opcode != OP_LOOP &&
+           next->opcode != OP_RETURN && !calls_builtin(next, "stop")) {
+        next++;
+    }
+    return calls_builtin(next, "stop");
+}
+
+// A check that can only end the run decides nothing about the result.
+Status trace_branch(Vm *vm, const Code *code, const Instruction *branch, Value *condition) {
+    if (condition->type == TYPE_TRACED &&
+        (leads_to_stop(branch + 1) || leads_to_stop(&code->instructions.items[branch->target]))) {
+        open_box(condition);
+    }
+    return decide(vm, condition);
+}
+
 static Status decide_by(Call *call, int first, int end) {
     for (int i = first; i < end; i++) {
-        TRY(trace_decide(call->vm, &call->arguments[i]));
+        TRY(decide(call->vm, &call->arguments[i]));
     }
     return STATUS_OK;
 }
@@ -251,7 +269,8 @@ static Status trace_list_builtin(Call *call) {
         return give_argument(call, 0);
     }
     if ((binds && call->count > 1) || calls_builtin(instruction, "append") ||
-        calls_builtin(instruction, "as.list")) {
+        calls_builtin(instruction, "as.list") || calls_builtin(instruction, "unlist") ||
+        calls_builtin(instruction, "relist")) {
         return run_instruction(call);
     }
     if (calls_builtin(instruction, "remove")) {

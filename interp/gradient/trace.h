@@ -29,8 +29,8 @@ static inline Value trace_contents(Value value) {
 // Each of these works in place.
 Status trace_box(Value *value, void *mark, Error *error);
 Status trace_strip(Value *value, Error *error);     // takes off every box, inside lists too
-Status trace_decide(Vm *vm, Value *value);          // for a condition or the like
 Status trace_cast(Vm *vm, Value *value, Type type); // value_cast, for a value that may be traced
+Status trace_branch(Vm *vm, const Code *code, const Instruction *branch, Value *condition);
 
 // run_instruction, while the VM has a tracer.
 Status trace_instruction(Call *call);
