@@ -54,7 +54,7 @@ typedef struct GramOptions {
     bool (*breakpoint)(void *context, Gram *gram, const char *place);
 } GramOptions;
 
-Gram *gram_new(const GramOptions *options); // NULL if memory runs out
+Gram *gram_new(const GramOptions *wanted); // NULL if memory runs out
 void gram_free(Gram *gram);
 
 // Whether a GPU is starting in the background, which gram_free would wait for. A program that is

@@ -42,8 +42,22 @@ static Status add_variable(Session *session, const char *name, Error *error) {
     return STATUS_OK;
 }
 
+static void remove_variable(Session *session, int index) {
+    memory_free((char *)session->variables[index].name);
+    value_release(session->values[index]);
+    size_t later = (size_t)(--session->count - index);
+    memmove(&session->variables[index], &session->variables[index + 1], later * sizeof(Parameter));
+    memmove(&session->values[index], &session->values[index + 1], later * sizeof(Value));
+}
+
 Status session_set(Session *session, const char *name, Value value, Error *error) {
     int index = find_parameter(session_variables(session), name);
+    if (value.type == TYPE_NONE) {
+        if (index >= 0) {
+            remove_variable(session, index);
+        }
+        return STATUS_OK;
+    }
     if (index < 0) {
         index = session->count;
         TRY(add_variable(session, name, error));
@@ -51,14 +65,6 @@ Status session_set(Session *session, const char *name, Value value, Error *error
     session->variables[index].type = value.type == TYPE_PENDING ? TYPE_DOUBLE : value.type;
     value_put(&session->values[index], value_retain(value));
     return STATUS_OK;
-}
-
-static void remove_variable(Session *session, int index) {
-    memory_free((char *)session->variables[index].name);
-    value_release(session->values[index]);
-    size_t later = (size_t)(--session->count - index);
-    memmove(&session->variables[index], &session->variables[index + 1], later * sizeof(Parameter));
-    memmove(&session->values[index], &session->values[index + 1], later * sizeof(Value));
 }
 
 void session_free(Session *session) {
@@ -97,9 +103,7 @@ static void slots_free(Slots slots) {
 static Status keep_results(Gram *gram, const Unit *unit, const Value *results) {
     Parameters names = unit->function->results;
     for (int i = 0; i < names.count; i++) {
-        if (results[i].type != TYPE_NONE) {
-            TRY(session_set(&gram->session, names.items[i].name, results[i], &gram->vm.error));
-        }
+        TRY(session_set(&gram->session, names.items[i].name, results[i], &gram->vm.error));
     }
     return STATUS_OK;
 }
@@ -263,13 +267,9 @@ GramValue *gram_get(Gram *gram, const char *name) {
 bool gram_set(Gram *gram, const char *name, const GramValue *value) {
     Run run = run_begin(gram);
     Error *error = &gram->vm.error;
-    int index = find_parameter(session_variables(&gram->session), name);
-    if (!value && index >= 0) {
-        remove_variable(&gram->session, index);
-    }
-    return run_end(run, !is_name(name) ? FAIL(error, "'%s' cannot be a variable's name", name)
-                        : value        ? session_set(&gram->session, name, value->value, error)
-                                       : STATUS_OK);
+    return run_end(run, is_name(name) ? session_set(&gram->session, name,
+                                                    value ? value->value : (Value){0}, error)
+                                      : FAIL(error, "'%s' cannot be a variable's name", name));
 }
 
 const char *gram_variable_name(const Gram *gram, int index) {

@@ -8,10 +8,8 @@ static Status enter_scope(Call *call, Gram *gram) {
     TRY(compiled(gram,
                  definitions_new(&gram->compiler, site_module(site), &gram->session.definitions)));
     for (int i = 0; i < call->count; i++) {
-        if (call->arguments[i].type != TYPE_NONE) {
-            TRY(trace_strip(&call->arguments[i], call->error));
-            TRY(session_set(&gram->session, call_label(call, i), call->arguments[i], call->error));
-        }
+        TRY(trace_strip(&call->arguments[i], call->error));
+        TRY(session_set(&gram->session, call_label(call, i), call->arguments[i], call->error));
     }
     return STATUS_OK;
 }

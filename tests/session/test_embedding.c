@@ -98,6 +98,8 @@ static void keeps_variables_and_functions(void **state) {
     assert_false(gram_run_text(gram, "alone", "print(x)"));
     assert_true(gram_run_text(gram, "alone", "x = 5"));
     assert_true(number_of(gram, "x + exists('x')") == 3);
+    run(gram, "y = 1; none = function() return (int r) {}; y = none()");
+    assert_fails(gram, "y", "undefined variable 'y'");
     gram_reset(gram);
     assert_fails(gram, "x", "undefined variable 'x'");
     assert_fails(gram, "f(1)", "unknown function 'f'");
