@@ -150,12 +150,14 @@ static void record(const Layer *layer, int64_t step, Matrix **values, Matrix **s
     }
 }
 
-static void compose_steps(const Layer *layer, Matrix *projected, Matrix **results,
-                          Matrix **stacks) {
+static void compose_steps(const Layer *layer, Matrix **results, Matrix **stacks) {
     Composer *composer = layer->composer;
     const Lstm *lstm = layer->lstm;
     bool gives_steps = lstm->gives_steps;
     CellProgram program = forward_program(stacks != NULL);
+    Matrix *rows = step_per_row(layer, kept(lstm->x), layer->features);
+    rows = compose_product(composer, rows, weight_rows(layer, 0, layer->features), 0);
+    Matrix *projected = sequence_per_row(layer, rows, GATES * layer->units);
     Matrix *recurrent = weight_rows(layer, layer->features, layer->units);
     Matrix *values[FORWARD_OUTPUTS] = {[NEW_C] = kept(lstm->c), [NEW_OUT] = kept(lstm->out)};
     for (int cache = 0; stacks && cache < LSTM_CACHES; cache++) {
@@ -176,27 +178,27 @@ static void compose_steps(const Layer *layer, Matrix *projected, Matrix **result
     results[0] = gives_steps ? results[0] : kept(values[NEW_OUT]);
     results[1] = values[NEW_C];
     matrix_release(values[NEW_OUT]);
+    matrix_release(projected);
     matrix_release(recurrent);
 }
 
 static bool steps_on_cpu(const Layer *layer) {
-    const Composer *composer = layer->composer;
-    return composer->has_only_cpu && composer->status == STATUS_OK && lstm_steps_suit(layer->lstm);
+    Composer *composer = layer->composer;
+    if (!composer->has_only_cpu || composer->status != STATUS_OK) {
+        return false;
+    }
+    composer->status = matrix_to_host(layer->lstm->x, composer->error);
+    return composer->status == STATUS_OK && lstm_steps_suit(layer->lstm);
 }
 
 // `stacks` are the caches, stacked, or NULL.
 static void run_forward(const Layer *layer, Matrix **results, Matrix **stacks) {
     Composer *composer = layer->composer;
-    Matrix *rows = step_per_row(layer, kept(layer->lstm->x), layer->features);
-    rows = compose_product(composer, rows, weight_rows(layer, 0, layer->features), 0);
-    Matrix *projected = sequence_per_row(layer, rows, GATES * layer->units);
     if (steps_on_cpu(layer)) {
-        composer->status =
-            lstm_steps_forward(layer->lstm, projected, results, stacks, composer->error);
+        composer->status = lstm_steps_forward(layer->lstm, results, stacks, composer->error);
     } else {
-        compose_steps(layer, projected, results, stacks);
+        compose_steps(layer, results, stacks);
     }
-    matrix_release(projected);
 }
 
 Status lstm_forward(Composer *composer, const Lstm *lstm, Matrix *results[2], Matrix **caches) {
@@ -260,7 +262,7 @@ static void compose_unwinding(const Layer *layer, Matrix *dout, Matrix *dc, Matr
     unwound[UNWOUND_GATES] = blank_steps(layer, GATES * layer->units);
     unwound[UNWOUND_DOUT0] = gives_steps ? compose_fill(composer, dc->shape, 0) : kept(dout);
     unwound[UNWOUND_DC0] = kept(dc);
-    unwound[UNWOUND_PREVIOUS] = blank_steps(layer, layer->units);
+    Matrix *previous = blank_steps(layer, layer->units);
     for (int64_t step = layer->steps - 1; step >= 0; step--) {
         Matrix *inputs[BACKWARD_INPUTS] = {
             [PREVIOUS_C] = state_before(layer, step, stacks[LSTM_CACHE_C], layer->lstm->c),
@@ -276,23 +278,19 @@ static void compose_unwinding(const Layer *layer, Matrix *dout, Matrix *dc, Matr
         Matrix *gates =
             compose(composer, (Operation){OPERATION_CBIND, .input_count = GATES, values});
         put(layer, &unwound[UNWOUND_GATES], gates_at(layer, step), kept(gates));
-        put(layer, &unwound[UNWOUND_PREVIOUS], block(layer, 0, step),
+        put(layer, &previous, block(layer, 0, step),
             state_before(layer, step, stacks[LSTM_CACHE_OUT], layer->lstm->out));
         unwound[UNWOUND_DOUT0] = compose_product(composer, gates, kept(recurrent), 0);
         unwound[UNWOUND_DC0] = values[PREVIOUS_DC];
     }
     matrix_release(recurrent);
-}
-
-// `gates` is borrowed, and has a row for each step of each sequence.
-static Matrix *weight_gradient(const Layer *layer, Matrix *previous, Matrix *gates) {
-    Composer *composer = layer->composer;
+    Matrix *rows = step_per_row(layer, kept(unwound[UNWOUND_GATES]), GATES * layer->units);
+    rows = compose_product(composer, rows, weight_rows(layer, 0, layer->features), TRANSPOSE_RIGHT);
+    unwound[UNWOUND_DX] = sequence_per_row(layer, rows, layer->features);
     Matrix *parts[] = {step_per_row(layer, kept(layer->lstm->x), layer->features),
                        step_per_row(layer, previous, layer->units)};
-    for (int i = 0; i < 2; i++) {
-        parts[i] = compose_product(composer, parts[i], kept(gates), TRANSPOSE_LEFT);
-    }
-    return compose(composer, (Operation){OPERATION_RBIND, .input_count = 2, parts});
+    unwound[UNWOUND_FACTORS] =
+        compose(composer, (Operation){OPERATION_CBIND, .input_count = 2, parts});
 }
 
 static Status check_gradients(const Layer *layer, const Matrix *dout, const Matrix *dc,
@@ -337,13 +335,12 @@ Status lstm_backward(Composer *composer, const Lstm *lstm, Matrix *dout, Matrix 
     } else {
         compose_unwinding(&layer, dout, dc, stacks, unwound);
     }
+    gradients[DX] = unwound[UNWOUND_DX];
     gradients[DOUT0] = unwound[UNWOUND_DOUT0];
     gradients[DC0] = unwound[UNWOUND_DC0];
     Matrix *gates = step_per_row(&layer, unwound[UNWOUND_GATES], GATES * layer.units);
-    Matrix *rows = compose_product(composer, kept(gates), weight_rows(&layer, 0, layer.features),
-                                   TRANSPOSE_RIGHT);
-    gradients[DX] = sequence_per_row(&layer, rows, layer.features);
-    gradients[DWEIGHTS] = weight_gradient(&layer, unwound[UNWOUND_PREVIOUS], gates);
+    Matrix *factors = step_per_row(&layer, unwound[UNWOUND_FACTORS], layer.features + layer.units);
+    gradients[DWEIGHTS] = compose_product(composer, factors, kept(gates), TRANSPOSE_LEFT);
     compose_cells(composer, &column_sums, &gates, &gradients[DBIAS]);
     for (int cache = 0; cache < LSTM_CACHES; cache++) {
         matrix_release(stacks[cache]);

@@ -11,25 +11,29 @@
 
 enum { GATES = 4, MOST_WEIGHT_BYTES = 4 << 20 };
 
-// Going forward, GIVEN is the inputs' share of the gates. Going back, it is dout.
-enum { WEIGHTS, BIAS, OUT0, C0, GIVEN, DC, STACKS, INPUTS = STACKS + LSTM_CACHES };
+enum { X, WEIGHTS, BIAS, OUT0, C0, DOUT, DC, STACKS, INPUTS = STACKS + LSTM_CACHES };
+
+// The rows of the weights that belong to a step's input, and to the previous output.
+enum { OF_INPUT, OF_OUTPUT, HALVES };
 
 typedef struct Job {
     Matrix *in[INPUTS]; // dense, and on the host
     Matrix *const *results;
     Matrix *const *stacks;
     Precision precision;
-    int64_t batch, steps, units;
+    int64_t batch, steps, features, units;
     int64_t stack_step; // rows from one step to the next; 0 if only the latest is kept
     int64_t block;      // sequences in a task
     bool gives_steps;
-    Gemm recurrence; // with the weights packed, and no rows yet
+    Gemm halves[HALVES]; // with the weights packed, and no rows yet
+    Matrix *input_share; // of the gates, for one step
 } Job;
 
 bool lstm_steps_suit(const Lstm *lstm) {
-    int64_t units = lstm->out->shape.cols;
-    return GATES * units * units <=
-           MOST_WEIGHT_BYTES / (int64_t)precision_size(lstm->weights->precision);
+    Shape weights = lstm->weights->shape;
+    return shape_cells(weights) <=
+               MOST_WEIGHT_BYTES / (int64_t)precision_size(lstm->x->precision) &&
+           (!matrix_is_sparse(lstm->x) || weights.rows <= weights.cols);
 }
 
 // Step `step` of a sequence, in a matrix with a row for each sequence.
@@ -47,12 +51,31 @@ static void copy_units(const Job *job, void *to, const void *from) {
     memcpy(to, from, job->units * precision_size(job->precision));
 }
 
-static void recur(const Job *job, int64_t rows, Factor left, void *out) {
-    Gemm gemm = job->recurrence;
-    gemm.rows = rows;
-    gemm.left = left;
-    gemm.out = out;
+// Some rows, which lie as far apart as those of `layout` do.
+typedef struct Rows {
+    void *first;
+    const Matrix *layout;
+} Rows;
+
+static void multiply(const Job *job, int half, int64_t count, Rows left, Rows out) {
+    Gemm gemm = job->halves[half];
+    gemm.rows = count;
+    gemm.left = (Factor){left.first, left.layout->stride, false};
+    gemm.out = out.first;
+    gemm.out_stride = out.layout->stride;
     gemm_kernels(job->precision)->multiply_packed(&gemm);
+}
+
+static Rows rows_from(const Matrix *matrix, int64_t row) {
+    return (Rows){matrix_cell_address(matrix, row, 0), matrix};
+}
+
+static Rows steps_from(const Job *job, const Matrix *matrix, int64_t row, int64_t step) {
+    return (Rows){in_sequences(job, matrix, row, step), matrix};
+}
+
+static Rows stack_from(const Job *job, int cache, int64_t row, int64_t step) {
+    return (Rows){in_stack(job, cache, row, step), job->stacks[cache]};
 }
 
 static void advance_block(void *context, int64_t index, int worker) {
@@ -62,12 +85,13 @@ static void advance_block(void *context, int64_t index, int worker) {
     Part rows = part_of(index, job->block, job->batch);
     for (int64_t step = 0; step < job->steps; step++) {
         bool is_last = step == job->steps - 1;
-        recur(job, rows.count,
-              (Factor){in_stack(job, LSTM_CACHE_OUT, rows.first, step - 1), job->units, false},
-              in_stack(job, LSTM_CACHE_GATES, rows.first, step));
+        multiply(job, OF_INPUT, rows.count, steps_from(job, job->in[X], rows.first, step),
+                 rows_from(job->input_share, rows.first));
+        multiply(job, OF_OUTPUT, rows.count, stack_from(job, LSTM_CACHE_OUT, rows.first, step - 1),
+                 stack_from(job, LSTM_CACHE_GATES, rows.first, step));
         for (int64_t row = rows.first; row < rows.first + rows.count; row++) {
             LstmAdvance cells = {.gates = in_stack(job, LSTM_CACHE_GATES, row, step),
-                                 .input_share = in_sequences(job, job->in[GIVEN], row, step),
+                                 .input_share = matrix_cell_address(job->input_share, row, 0),
                                  .bias = matrix_values(job->in[BIAS]),
                                  .previous_c = in_stack(job, LSTM_CACHE_C, row, step - 1),
                                  .c = in_stack(job, LSTM_CACHE_C, row, step),
@@ -82,6 +106,13 @@ static void advance_block(void *context, int64_t index, int worker) {
             }
         }
     }
+}
+
+static void gather_factors(const Job *job, int64_t row, int64_t step) {
+    size_t input_bytes = job->features * precision_size(job->precision);
+    char *factors = in_sequences(job, job->results[UNWOUND_FACTORS], row, step);
+    memcpy(factors, in_sequences(job, job->in[X], row, step), input_bytes);
+    copy_units(job, factors + input_bytes, in_stack(job, LSTM_CACHE_OUT, row, step - 1));
 }
 
 static void retreat_block(void *context, int64_t index, int worker) {
@@ -99,7 +130,7 @@ static void retreat_block(void *context, int64_t index, int worker) {
                                  .dc = matrix_cell_address(unwound[UNWOUND_DC0], row, 0),
                                  .dgates = in_sequences(job, unwound[UNWOUND_GATES], row, step)};
             const void *given =
-                matrix_cell_address(job->in[GIVEN], row, job->gives_steps ? step * job->units : 0);
+                matrix_cell_address(job->in[DOUT], row, job->gives_steps ? step * job->units : 0);
             if (step == job->steps - 1) {
                 cells.dout = given;
                 copy_units(job, cells.dc, matrix_cell_address(job->in[DC], row, 0));
@@ -107,49 +138,60 @@ static void retreat_block(void *context, int64_t index, int worker) {
                 cells.dout_of_caller = given;
             }
             kernels->retreat(&cells, job->units);
-            copy_units(job, in_sequences(job, unwound[UNWOUND_PREVIOUS], row, step),
-                       in_stack(job, LSTM_CACHE_OUT, row, step - 1));
+            gather_factors(job, row, step);
         }
-        const Matrix *gates = unwound[UNWOUND_GATES];
-        recur(job, rows.count,
-              (Factor){in_sequences(job, gates, rows.first, step), gates->stride, false},
-              matrix_cell_address(unwound[UNWOUND_DOUT0], rows.first, 0));
+        Rows gates = steps_from(job, unwound[UNWOUND_GATES], rows.first, step);
+        multiply(job, OF_INPUT, rows.count, gates,
+                 steps_from(job, unwound[UNWOUND_DX], rows.first, step));
+        multiply(job, OF_OUTPUT, rows.count, gates, rows_from(unwound[UNWOUND_DOUT0], rows.first));
     }
 }
 
-static Job job_of(const Lstm *lstm, Matrix *given) {
+static Job job_of(const Lstm *lstm) {
     Shape state = lstm->out->shape;
-    return (Job){.in = {lstm->weights, lstm->bias, lstm->out, lstm->c, given},
-                 .precision = given->precision,
+    int64_t features = lstm->weights->shape.rows - state.cols;
+    return (Job){.in = {lstm->x, lstm->weights, lstm->bias, lstm->out, lstm->c},
+                 .precision = lstm->x->precision,
                  .batch = state.rows,
-                 .steps = lstm->x->shape.cols / (lstm->weights->shape.rows - state.cols),
+                 .steps = lstm->x->shape.cols / features,
+                 .features = features,
                  .units = state.cols,
                  .stack_step = state.rows,
                  .block = divide_up(state.rows, parallel_width()),
                  .gives_steps = lstm->gives_steps};
 }
 
-static Status run_dense(Job *job, bool goes_back, Error *error) {
+// Readies the product with some rows of the weights, or with their transpose. Gives their packed
+// copy, or NULL.
+static void *pack(const Job *job, Part rows, bool transposed, Gemm *gemm) {
     const GemmKernels *kernels = gemm_kernels(job->precision);
-    const Matrix *weights = job->in[WEIGHTS];
     int64_t wide = GATES * job->units;
-    Gemm *gemm = &job->recurrence;
-    *gemm = (Gemm){job->precision, .cols = goes_back ? job->units : wide,
-                   .inner = goes_back ? wide : job->units,
-                   .right = {matrix_cell_address(weights, weights->shape.rows - job->units, 0),
-                             wide, .transposed = goes_back}};
-    gemm->out_stride = gemm->cols;
+    *gemm =
+        (Gemm){job->precision, .cols = transposed ? rows.count : wide,
+               .inner = transposed ? wide : rows.count,
+               .right = {matrix_cell_address(job->in[WEIGHTS], rows.first, 0), wide, transposed}};
     void *packed = buffer_allocate(gemm->inner * round_up(gemm->cols, kernels->tiles.tile.cols),
                                    precision_size(job->precision));
-    if (!packed) {
-        return FAIL_MEMORY(error);
+    if (packed) {
+        kernels->pack_right(gemm, packed);
+        gemm->right.cells = packed;
     }
-    kernels->pack_right(gemm, packed);
-    gemm->right.cells = packed;
-    network_for((double)job->batch * (double)job->steps * (double)wide,
-                divide_up(job->batch, job->block), goes_back ? retreat_block : advance_block, job);
-    buffer_free(packed);
-    return STATUS_OK;
+    return packed;
+}
+
+static Status run_dense(Job *job, bool goes_back, Error *error) {
+    void *of_input = pack(job, (Part){0, job->features}, goes_back, &job->halves[OF_INPUT]);
+    void *of_output =
+        pack(job, (Part){job->features, job->units}, goes_back, &job->halves[OF_OUTPUT]);
+    Status status = of_input && of_output ? STATUS_OK : FAIL_MEMORY(error);
+    if (status == STATUS_OK) {
+        network_for((double)(job->batch * job->steps) * (double)(GATES * job->units),
+                    divide_up(job->batch, job->block), goes_back ? retreat_block : advance_block,
+                    job);
+    }
+    buffer_free(of_input);
+    buffer_free(of_output);
+    return status;
 }
 
 static Status run(Job *job, bool goes_back, Error *error) {
@@ -167,12 +209,10 @@ static Status run(Job *job, bool goes_back, Error *error) {
     return status;
 }
 
-// A matrix of `rows` rows for each of `count` widths, which are in multiples of the units.
 static Status make_matrices(const Job *job, int64_t rows, const int64_t *widths, int count,
                             Matrix **made, Error *error) {
     for (int i = 0; i < count; i++) {
-        made[i] = matrix_new_dense((Shape){rows, widths[i] * job->units}, job->precision,
-                                   CONTENTS_UNSET, error);
+        made[i] = matrix_new_dense((Shape){rows, widths[i]}, job->precision, CONTENTS_UNSET, error);
         if (!made[i]) {
             return STATUS_FAILED;
         }
@@ -180,19 +220,21 @@ static Status make_matrices(const Job *job, int64_t rows, const int64_t *widths,
     return STATUS_OK;
 }
 
-Status lstm_steps_forward(const Lstm *lstm, Matrix *projected, Matrix *results[2], Matrix **stacks,
-                          Error *error) {
-    Job job = job_of(lstm, projected);
+Status lstm_steps_forward(const Lstm *lstm, Matrix *results[2], Matrix **stacks, Error *error) {
+    Job job = job_of(lstm);
     Matrix *latest[LSTM_CACHES] = {0};
     Matrix **states = stacks ? stacks : latest;
     job.results = results;
     job.stacks = states;
     job.stack_step = stacks ? job.batch : 0;
-    TRY(make_matrices(&job, job.batch, (int64_t[]){job.gives_steps ? job.steps : 1, 1}, 2, results,
-                      error));
-    Status status = make_matrices(&job, job.batch * (stacks ? job.steps : 1),
-                                  (int64_t[]){1, 1, GATES}, LSTM_CACHES, states, error);
+    const int64_t result_widths[] = {(job.gives_steps ? job.steps : 1) * job.units, job.units};
+    const int64_t widths[LSTM_CACHES] = {job.units, job.units, GATES * job.units};
+    TRY(make_matrices(&job, job.batch, result_widths, 2, results, error));
+    TRY(make_matrices(&job, job.batch, &widths[LSTM_CACHE_GATES], 1, &job.input_share, error));
+    Status status = make_matrices(&job, job.batch * (stacks ? job.steps : 1), widths, LSTM_CACHES,
+                                  states, error);
     status = status == STATUS_OK ? run(&job, false, error) : status;
+    matrix_release(job.input_share);
     for (int cache = 0; cache < LSTM_CACHES; cache++) {
         matrix_release(latest[cache]);
     }
@@ -201,14 +243,17 @@ Status lstm_steps_forward(const Lstm *lstm, Matrix *projected, Matrix *results[2
 
 Status lstm_steps_backward(const Lstm *lstm, Matrix *dout, Matrix *dc, Matrix *const *stacks,
                            Matrix *unwound[UNWOUND_COUNT], Error *error) {
-    Job job = job_of(lstm, dout);
+    Job job = job_of(lstm);
+    job.in[DOUT] = dout;
     job.in[DC] = dc;
     for (int cache = 0; cache < LSTM_CACHES; cache++) {
         job.in[STACKS + cache] = stacks[cache];
     }
     job.results = unwound;
     job.stacks = job.in + STACKS;
-    TRY(make_matrices(&job, job.batch, (int64_t[]){GATES * job.steps, 1, 1, job.steps},
-                      UNWOUND_COUNT, unwound, error));
+    const int64_t widths[UNWOUND_COUNT] = {job.steps * job.features, job.units, job.units,
+                                           job.steps * GATES * job.units,
+                                           job.steps * (job.features + job.units)};
+    TRY(make_matrices(&job, job.batch, widths, UNWOUND_COUNT, unwound, error));
     return run(&job, true, error);
 }

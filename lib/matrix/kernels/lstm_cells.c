@@ -64,6 +64,10 @@ static void retreat(const LstmRetreat *step, int64_t units) {
     const LstmRetreat s = *step;
     for (int64_t first = 0; first < units; first += LANES) {
         Units at = {first, units, (int)min_int(units - first, LANES)};
+        // The step before this one lies just below, against the processor's own prefetching.
+        UNROLLED for (int gate = 0; gate < GATES; gate++) {
+            __builtin_prefetch((real *)s.dgates + (gate - GATES) * units + first, 1, 2);
+        }
         Vector squashed = tanh_of(load(s.c, 0, at));
         Vector input = load(s.gates, INPUT, at);
         Vector forget = load(s.gates, FORGET, at);
