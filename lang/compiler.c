@@ -107,6 +107,7 @@ static Function *find_named_function(Compiler *compiler, const char *name, Site 
     if (separator) {
         const char *prefix = arena_copy(&compiler->scratch, name, (size_t)(separator - name));
         const Module *module = module_by_alias(compiler, caller, prefix);
+        module = module ? module : module_by_alias(compiler, compiler->script, prefix);
         module = module ? module : module_import(compiler, caller, prefix, site);
         return map_get(&module->functions_by_name, separator + 2);
     }
