@@ -57,6 +57,36 @@ def pca(X: Array) -> Task:
     return lambda: model.fit_transform(scaler.fit_transform(X)), lambda Y: 1 - np.sum(Y**2) / X.size
 
 
+def lstm(X: Array, Y: Array, W: Array, V: Array) -> Task:
+    import torch  # slow to load, and only this workload needs it
+
+    x, y, w, v = map(torch.from_numpy, (X, Y, W, V))
+    units, outputs = v.shape
+    features = len(w) - units
+    xs, ys = (each.view(len(x), -1, size).split(64) for each, size in ((x, features), (y, outputs)))
+    layer = torch.nn.LSTM(features, units, batch_first=True, dtype=x.dtype)
+    head = torch.nn.Linear(units, outputs, dtype=x.dtype)
+    w = w.view(len(w), 4, units)[:, [0, 1, 3, 2]].flatten(1)  # into PyTorch's order of gates
+    parameters = [*layer.parameters(), *head.parameters()]
+    for parameter, value in zip(
+        parameters, (w[:features].T, w[features:].T, 0, 0, v.T, 0), strict=True
+    ):
+        parameter.data[:] = value
+    layer.bias_hh_l0.requires_grad_(False)  # the script has one bias
+    optimizer = torch.optim.Adam(parameters, lr=0.01)
+
+    def loss(batch: int) -> Any:
+        return (head(layer(xs[batch])[0]) - ys[batch]).square().sum(2).mean() / 2
+
+    def train() -> None:
+        for batch in range(len(xs)):
+            optimizer.zero_grad()
+            loss(batch).backward()
+            optimizer.step()
+
+    return train, lambda _: loss(0).item()
+
+
 def run(name: str) -> tuple[float, float]:
     data = {file.stem: np.load(file) for file in Path().glob("*.npy")}
     train, loss = globals()[name](**data)
