@@ -34,6 +34,7 @@ set_tests_properties(cases/opencl PROPERTIES COST 100)
 add_subdirectory(export)
 add_subdirectory(gradient)
 add_subdirectory(library)
+add_subdirectory(nn)
 
 # The same holds for random programs. A device gets fewer, as its kernels must be compiled.
 set(compare Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/random_programs/differential.py
@@ -44,11 +45,6 @@ foreach(device opencl cuda)
   set_tests_properties(random_programs/${device} PROPERTIES SKIP_RETURN_CODE 77
                                                             ENVIRONMENT "${GPU_TEST_ENVIRONMENT}")
 endforeach()
-
-add_test(NAME scripts/digits COMMAND gram scripts/digits.dml
-         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(scripts/digits PROPERTIES PASS_REGULAR_EXPRESSION
-                     "test accuracy:? (0\\.9[7-9]|1\\.0)")
 
 add_test(NAME docs/builtins COMMAND sh -c "\"$0\" | diff -u docs/builtins.md -"
          $<TARGET_FILE:builtins_page> WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
