@@ -190,6 +190,12 @@ static inline bool take_turn(const Instruction *instruction, Value *registers) {
     return true;
 }
 
+static inline bool is_short_loop(const Instruction *fork, const Value *registers) {
+    const LoopPlan *plan = fork->detail.loop;
+    return plan->is_light && registers[plan->turns_left].integer < FEWEST_FUSED_TURNS &&
+           !plan->is_parfor && fork->operand_count == 0;
+}
+
 // At a jump back to the start of a loop.
 static inline bool spend_turn(Vm *vm, const Instruction *first, const Instruction *jump) {
     return vm_spend(vm, WORK_OF_AN_INSTRUCTION * (jump - first - jump->target + 1));
@@ -301,6 +307,9 @@ do_JUMP:
     }
     GO_TO(first + instruction->target);
 do_FORK : {
+    if (is_short_loop(instruction, registers)) {
+        GO_TO(instruction + 1);
+    }
     Status status = run_fork(vm, code, instruction, registers);
     if (status == STATUS_FAILED) {
         goto failed;
@@ -328,8 +337,10 @@ do_BRANCH : {
     }
     GO_TO(first + instruction->target);
 }
+do_OVERLAP:
 do_ROWS : {
-    Status status = offer_rows(vm, instruction, registers);
+    Status status = instruction->opcode == OP_ROWS ? offer_rows(vm, instruction, registers)
+                                                   : run_overlap(vm, code, instruction, registers);
     if (status == STATUS_FAILED) {
         goto failed;
     }

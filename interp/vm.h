@@ -30,8 +30,9 @@ typedef struct Vm {
     struct Tracer
         *tracer; // set while gradient or exportONNX follows values, which must be in order
     const char *stack_limit;
-    struct Worker *worker; // NULL unless it is one
-    int64_t next_poll;     // in the context's work
+    struct Worker *worker;  // NULL unless it is one
+    const void *futile[16]; // see vm_found_futile
+    int64_t next_poll;      // in the context's work
 } Vm;
 
 // One instruction's work, or one builtin's. It owns its arguments, and may take or overwrite them
@@ -94,6 +95,9 @@ void vm_explain_at(Vm *vm, const char *method, Site site); // if -explain is on
 
 // parallel/fork.c: runs an OP_FORK's loop, or declines, perhaps after running its first turns.
 Status run_fork(Vm *vm, const Code *code, const Instruction *fork, Value *registers);
+
+// parallel/overlap.c: runs an OP_OVERLAP's calls, or declines.
+Status run_overlap(Vm *vm, const Code *code, const Instruction *instruction, Value *registers);
 
 // cells.c
 Status run_apply(Call *call);

@@ -232,10 +232,7 @@ void code_chain_rows(Code *code, int from, Arena *lasting) {
         Instruction rows = build_instruction(lasting, &chain);
         rows.site = first->site;
         rows.target = at + 1 + chain.length;
-        PUSH(lasting, code->instructions, rows);
-        first = &code->instructions.items[at];
-        memmove(first + 1, first, (size_t)rest * sizeof(Instruction));
-        *first = rows;
+        code_insert(code, at, rows, lasting);
         at += chain.length;
     }
 }

@@ -22,6 +22,7 @@
     X(EXTENT, "extent")    /* as BUILTIN: nrow, ncol or length */                                  \
     X(BUILTIN, "builtin")  /* arguments -> results; .builtin, .labels */                           \
     X(CALL, "call")        /* arguments -> the first results; .function */                         \
+    X(OVERLAP, "overlap")  /* as the calls up to `target`, and goes there; or nothing; .calls */   \
     X(JUMP, "jump")        /* goes to `target` */                                                  \
     X(BRANCH, "unless")    /* condition; goes to `target` if it is false */                        \
     X(FORK, "fork")        /* what .loop assumes; may run turns of the loop that follows */        \
@@ -58,6 +59,7 @@ typedef union Detail {
     } cast;
     const FusedCells *cells;
     const LoopPlan *loop;
+    const CallGroup *calls;
     bool transposed[2];
     int sharing; // a Sharing
     struct {
@@ -96,6 +98,7 @@ typedef struct Code {
     ARRAY(Scalar) constants;
     ARRAY(const char *) register_names; // a variable's name, or NULL
     ARRAY(LoopPlan *) loops;
+    ARRAY(CallGroup *) call_groups;
     Effects effects;
 } Code;
 

@@ -40,7 +40,7 @@ static void compile_function(Compiler *compiler, Function *function) {
     if (compiler->options.chains_rows) {
         graph_gather_cells(graph);
     }
-    Code *code = graph_emit(graph, &compiler->arena, compiler->options.chains_rows);
+    Code *code = graph_emit(graph, &compiler->arena, &compiler->options);
     code_plan_loops(code, graph, &compiler->arena);
     code->id = compiler->compiled_count;
     code->function = function;

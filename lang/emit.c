@@ -20,7 +20,7 @@ typedef struct Emitter {
     ARRAY(int) free_registers;
     ARRAY(Jump) jumps;
     Map constants_by_key;
-    bool chains_rows;
+    const CompilerOptions *options;
 } Emitter;
 
 static int new_register(Emitter *emitter, const char *name) {
@@ -214,8 +214,11 @@ static void emit_block(Emitter *emitter, Block *block, const Block *following) {
             emit_operation(emitter, block, node);
         }
     }
-    if (emitter->chains_rows) {
+    if (emitter->options->chains_rows) {
         code_chain_rows(emitter->code, block->address, emitter->lasting);
+    }
+    if (emitter->options->optimizes) {
+        code_overlap_calls(emitter->code, block->address, emitter->graph->arena, emitter->lasting);
     }
     for (int i = 0; i < block->stores.count; i++) {
         Store store = block->stores.items[i];
@@ -245,9 +248,9 @@ static void find_arriving_variables(Graph *graph) {
     }
 }
 
-Code *graph_emit(Graph *graph, Arena *lasting, bool chains_rows) {
+Code *graph_emit(Graph *graph, Arena *lasting, const CompilerOptions *options) {
     Emitter emitter = {
-        .graph = graph, .lasting = lasting, .code = NEW(lasting, Code), .chains_rows = chains_rows};
+        .graph = graph, .lasting = lasting, .code = NEW(lasting, Code), .options = options};
     for (int i = 0; i < graph->variables.count; i++) {
         Variable *variable = graph->variables.items[i];
         variable->block = NULL;

@@ -120,7 +120,8 @@ static void add_instruction(Text *out, const Code *code, const Instruction *inst
         text_format(out, " to %s", type_name(instruction->detail.cast.type));
     } else if (opcode == OP_INDEX && instruction->detail.sharing) {
         text_add(out, " as a view");
-    } else if (opcode == OP_JUMP || opcode == OP_BRANCH || opcode == OP_LOOP) {
+    } else if (opcode == OP_JUMP || opcode == OP_BRANCH || opcode == OP_LOOP ||
+               opcode == OP_OVERLAP) {
         text_format(out, " -> %d", instruction->target);
     }
 }

@@ -113,12 +113,15 @@ void graph_scalarize(Graph *graph);
 void graph_hoist(Graph *graph);
 void graph_fuse(Graph *graph, Arena *lasting, bool optimizes);
 void graph_gather_cells(Graph *graph); // moves scalar work out from between fused instructions
-Code *graph_emit(Graph *graph, Arena *lasting, bool chains_rows);
+Code *graph_emit(Graph *graph, Arena *lasting, const CompilerOptions *options);
 void code_plan_loops(Code *code, const Graph *graph, Arena *lasting);
 void compiler_find_effects(Compiler *compiler); // once no function is waiting to be compiled
 
 // Inserts OP_ROWS among the instructions from `from` on, none of which may jump or be jumped to.
 void code_chain_rows(Code *code, int from, Arena *lasting);
+// The same for OP_OVERLAP, afterwards.
+void code_overlap_calls(Code *code, int from, Arena *scratch, Arena *lasting);
+void code_insert(Code *code, int at, Instruction instruction, Arena *lasting); // for both
 
 static inline bool is_live(BitSet set, const Variable *variable) {
     return variable->bit >= 0 && bit_set_has(set, variable->bit);

@@ -73,6 +73,7 @@ void code_plan_loops(Code *code, const Graph *graph, Arena *lasting) {
         if (fork->body) {
             fork->plan->start = fork->body->address;
             fork->plan->end = fork->done->address - 1;
+            fork->plan->turns_left = code->instructions.items[fork->plan->end].near[2].index;
             list_variables(graph, code, fork, lasting);
             weigh_body(graph->arena, code, fork->plan);
         }
@@ -132,6 +133,12 @@ void compiler_find_effects(Compiler *compiler) {
     }
     for (int i = first; i < compiler->compiled_count; i++) {
         const Code *code = compiler->queue.items[i]->code;
+        for (int j = 0; j < code->call_groups.count; j++) {
+            CallGroup *group = code->call_groups.items[j];
+            const Section *sections = group->sections.items;
+            add_effects(&group->effects, code, sections[0].start,
+                        sections[group->sections.count - 1].end + 1);
+        }
         for (int j = 0; j < code->loops.count; j++) {
             LoopPlan *plan = code->loops.items[j];
             add_effects(&plan->effects, code, plan->start, plan->end);

@@ -31,7 +31,12 @@ typedef struct Effects {
     const char *on_terminal; // is one of those, and writes to the terminal
 } Effects;
 
-enum { MAX_FUSED_INSTRUCTIONS = 64 };
+enum { MAX_FUSED_INSTRUCTIONS = 64, MAX_SECTIONS = 16 };
+
+// With fewer turns than this, a light loop is through before anything else could be set up.
+enum { FEWEST_FUSED_TURNS = 16 };
+
+typedef ARRAY(int) Registers;
 
 typedef struct LoopPlan {
     Site site;
@@ -41,11 +46,24 @@ typedef struct LoopPlan {
     bool is_light;        // it has only scalar instructions, and no loop inside
     bool may_fuse;
     Effects effects;
+    int turns_left; // the register that counts them
     int start, end; // the addresses of the body and of its OP_LOOP
     // OP_FORK's first operands must be whole numbers from 1 up, and the rest must have cells.
     int assumed_counts;
     ARRAY(LoopVariable) variables; // those that outlast the loop
-    ARRAY(int) inputs;             // the registers that it only reads
+    Registers inputs;              // the registers that it only reads
 } LoopPlan;
+
+// A call, and the instructions from `start` on that lead up to it.
+typedef struct Section {
+    int start, end;
+    Registers inputs, changed;
+} Section;
+
+// Consecutive sections, of which none reads a register that an earlier one changes.
+typedef struct CallGroup {
+    ARRAY(Section) sections;
+    Effects effects;
+} CallGroup;
 
 #endif

@@ -37,12 +37,16 @@ static Status run_loop_range(Call *call) {
     double reals[3] = {0};
     int64_t bounds[3] = {0};
     for (int i = 0; i < 2 + has_step; i++) {
-        TRY(value_to_double(call->arguments[i], roles[i], &reals[i], call->error));
+        Value bound = call->arguments[i];
+        if (bound.type == TYPE_INT) {
+            reals[i] = (double)(bounds[i] = bound.integer);
+            continue;
+        }
+        TRY(value_to_double(bound, roles[i], &reals[i], call->error));
         if (isnan(reals[i])) {
             return FAIL(call->error, "%s is NaN", roles[i]);
         }
-        Value bound = call->arguments[i];
-        bounds[i] = bound.type == TYPE_INT ? bound.integer : truncate_to_int(reals[i]);
+        bounds[i] = truncate_to_int(reals[i]);
     }
     int64_t step = has_step ? bounds[2] : bounds[0] <= bounds[1] ? 1 : -1;
     if (step == 0) {

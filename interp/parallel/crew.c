@@ -6,6 +6,10 @@
 
 #include <pthread.h>
 #include <stdalign.h>
+#include <string.h>
+
+// With fewer tasks than this for each thread, the wait for the last is worth filling.
+enum { FEW_TASKS = 8 };
 
 typedef struct Outcome {
     Text printed;
@@ -75,7 +79,7 @@ static void merge_finished(Crew *crew, Vm *vm) {
     for (int64_t task = crew->merged;
          task < job->count && task <= crew->failed && crew->outcomes[task].is_done; task++) {
         if (pass_on(crew, &crew->outcomes[task].printed, &vm->error) != STATUS_OK ||
-            job->merge(job->context, task, vm) != STATUS_OK) {
+            (job->merge && job->merge(job->context, task, vm) != STATUS_OK)) {
             note_failure(crew, task, vm);
         }
         crew->outcomes[task].is_done = false;
@@ -87,6 +91,7 @@ static void run_task(Crew *crew, int64_t task, int seat) {
     const Job *job = crew->job;
     Worker *worker = crew->workers[seat];
     worker->task = task;
+    memset(worker->vm.futile, 0, sizeof worker->vm.futile); // or scheduling would sway decisions
     Status status = job->run(job->context, task, &worker->vm, seat);
     if (status == STATUS_OK && !job->is_streamed) {
         crew->outcomes[task].is_done = true;
@@ -128,9 +133,10 @@ static Status run_all_tasks(Crew *crew, int seats) {
         crew->workers[seat]->crew = crew;
     }
     if (job->is_streamed) {
-        parallel_teams(seats, run_next_tasks, crew);
+        (job->count < (int64_t)FEW_TASKS * parallel_width() ? parallel_teams : parallel_for)(
+            seats, run_next_tasks, crew);
     } else {
-        parallel_teams(job->count, run_given_task, crew);
+        parallel_for(job->count, run_given_task, crew);
         merge_finished(crew, vm);
     }
     if (crew->failed == job->count) {

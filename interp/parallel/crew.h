@@ -12,7 +12,7 @@ typedef struct Job {
     bool is_streamed;
     // `seat` is below crew_seats(count), and belongs to the worker. No promise may outlast a task.
     Status (*run)(void *context, int64_t task, Vm *worker, int seat);
-    // One at a time and in order, on any Vm, up to and including a task that failed.
+    // One at a time and in order, on any Vm, up to and including a task that failed. May be NULL.
     Status (*merge)(void *context, int64_t task, Vm *vm);
     void *context;
 } Job;

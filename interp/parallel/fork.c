@@ -11,12 +11,9 @@
 #include <math.h>
 
 enum {
-    // Work is in rough nanoseconds. Starting workers and moving their data costs some thousands.
-    WORK_TO_SPREAD = 40000,
     // With the root of work / this many chunks, their cost and the wait for the last are alike.
     WORK_OF_A_CHUNK = 400,
     MOST_CHUNKS = 1024,
-    FEWEST_FUSED_TURNS = 16,
     SAMPLE_GROWTH = 4,
 };
 
@@ -68,7 +65,7 @@ static Status fuse_all_but_last(const ActiveLoop *loop, int64_t count) {
 }
 
 Status loop_run_turns(const ActiveLoop *loop, int64_t count) {
-    if (!loop->plan->effects.draws || !loop->seed) {
+    if (!loop->seed) {
         Status status = fuse_all_but_last(loop, count);
         return status == STATUS_FAILED ? status
                                        : interpret_turns(loop, status == STATUS_OK ? 1 : count);
@@ -124,21 +121,18 @@ static Status spread_if_worthwhile(const ActiveLoop *loop, double work_per_turn)
     return loop_spread(loop, (int64_t)fmin(sqrt(work / WORK_OF_A_CHUNK), MOST_CHUNKS));
 }
 
-// Runs ever more turns in order, until they show that the rest is worth spreading. Operations that
-// fill the cores by themselves are not: side by side they would only take more memory.
+// Runs ever more turns in order, until they show that the rest is worth spreading.
 static Status sample_then_spread(const ActiveLoop *loop) {
     const Context *context = &loop->vm->context;
     const Value *left = loop_state(loop, LOOP_TURNS_LEFT);
     Status status = STATUS_DECLINED;
     for (int64_t sample = 1; status == STATUS_DECLINED && left->integer > sample + 1;
          sample = min_int(sample * SAMPLE_GROWTH, INT32_MAX)) {
-        int64_t work = context->work;
-        int64_t wide_work = context->wide_work;
+        Context before = *context;
         TRY(loop_run_turns(loop, sample));
-        work = context->work - work;
-        bool is_wide = 2 * (context->wide_work - wide_work) > work;
-        if (!is_wide || (loop->plan->is_parfor && !context->placer)) {
-            status = spread_if_worthwhile(loop, (double)work / (double)sample);
+        if (!is_mostly_wide(context, &before) || (loop->plan->is_parfor && !context->placer)) {
+            status =
+                spread_if_worthwhile(loop, (double)(context->work - before.work) / (double)sample);
         }
     }
     return status;
@@ -152,32 +146,43 @@ static Status try_spreading(const ActiveLoop *loop) {
         double work = WORK_OF_AN_INSTRUCTION * (plan->end - plan->start + 1);
         return spread_if_worthwhile(loop, plan->may_fuse ? work / FUSED_SPEEDUP : work);
     }
-    // A sample would be too large a part of so few turns.
-    if (plan->is_parfor && turns <= MOST_CHUNKS && !(placer && placer_has_device(placer))) {
-        return turns > 1 ? loop_spread(loop, turns) : STATUS_DECLINED;
+    if (!plan->is_parfor || turns > MOST_CHUNKS || (placer && placer_has_device(placer)) ||
+        vm_found_futile(loop->vm, plan)) {
+        return sample_then_spread(loop);
     }
-    return sample_then_spread(loop);
+    return turns > 1 ? loop_spread(loop, turns) : STATUS_DECLINED; // too few to spare a sample
+}
+
+// Runs all the turns, on workers if `spreads` and if that pays.
+static Status run_whole_loop(ActiveLoop *loop, bool spreads) {
+    Vm *vm = loop->vm;
+    const LoopPlan *plan = loop->plan;
+    if (plan->effects.draws) {
+        loop->seed = (uint64_t)context_seed(&vm->context, -1) | 1;
+    }
+    Context before = vm->context;
+    Status status = spreads ? try_spreading(loop) : STATUS_DECLINED;
+    if (status == STATUS_DECLINED) {
+        status = loop_run_turns(loop, loop_state(loop, LOOP_TURNS_LEFT)->integer);
+    }
+    vm->context.seed_state = before.seed_state;
+    if (spreads && plan->is_parfor && !rounds_by_chunk(plan)) {
+        vm_note_futility(vm, plan, vm->context.work - before.work < WORK_TO_SPREAD);
+    }
+    return status;
 }
 
 Status run_fork(Vm *vm, const Code *code, const Instruction *fork, Value *registers) {
     const LoopPlan *plan = fork->detail.loop;
     ActiveLoop loop = {vm, code, plan, registers, .seed = 0};
     const Value *left = loop_state(&loop, LOOP_TURNS_LEFT);
-    bool spreads = assumptions_hold(fork, registers) &&
-                   !(plan->is_light && left->integer < FEWEST_FUSED_TURNS) && may_spread(&loop);
-    if (plan->effects.draws && (plan->is_parfor || spreads)) {
-        loop.seed = (uint64_t)context_seed(&vm->context, -1) | 1;
+    bool spreads = assumptions_hold(fork, registers) && may_spread(&loop);
+    if (plan->is_parfor || (spreads && plan->effects.draws)) {
+        return run_whole_loop(&loop, spreads);
     }
-    uint64_t seed_state = vm->context.seed_state;
     Status status = spreads ? try_spreading(&loop) : STATUS_DECLINED;
-    if (status == STATUS_DECLINED && (plan->is_parfor || loop.seed)) {
-        status = loop_run_turns(&loop, left->integer);
-    } else if (status == STATUS_DECLINED &&
-               fuse_all_but_last(&loop, left->integer) == STATUS_FAILED) {
-        status = STATUS_FAILED;
-    }
-    if (loop.seed) {
-        vm->context.seed_state = seed_state;
+    if (status == STATUS_DECLINED && fuse_all_but_last(&loop, left->integer) == STATUS_FAILED) {
+        return STATUS_FAILED;
     }
     return status;
 }

@@ -26,7 +26,10 @@ typedef struct LoopTerm {
     double bound; // on its size, if it may be an int
 } LoopTerm;
 
-enum { MAX_TERMS_IN_LOOP = 48 };
+enum { MAX_TERMS_IN_LOOP = 48, NO_TERM = -1 };
+
+// Below this, doubles add and multiply as ints do.
+#define EXACT_INTS 0x1p53
 
 // When all turns are over, a register or a cell gets the total that ends in `term`.
 typedef struct LoopTotal {
@@ -35,6 +38,7 @@ typedef struct LoopTotal {
 } LoopTotal;
 
 typedef struct FusedLoop {
+    int64_t turns;
     int count, total_count;
     LoopTerm terms[MAX_TERMS_IN_LOOP];
     LoopTotal totals[MAX_TERMS_IN_LOOP];
@@ -42,5 +46,10 @@ typedef struct FusedLoop {
 
 // Declines unless the next `turns` turns cannot fail, and strips of them give what they would.
 Status trace_loop(const ActiveLoop *loop, int64_t turns, FusedLoop *fused);
+
+// fused_totals.c, for that. Each declines if strips would give another result.
+// Term `index` goes to `home`, or else to a cell, and must be a total that starts from `origin`.
+Status fused_add_total(FusedLoop *fused, int index, const LoopTerm *origin, Value *home);
+Status fused_check_stores(FusedLoop *fused);
 
 #endif

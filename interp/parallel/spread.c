@@ -90,17 +90,10 @@ static Status prepare(Spread *spread) {
 
 static Status open_frame(const Spread *spread, Vm *worker, Value **frame) {
     const ActiveLoop *loop = spread->loop;
-    Value *registers = *frame = registers_new_like(loop->code, loop->registers);
-    if (!registers) {
-        return FAIL_MEMORY(&worker->error);
-    }
-    for (int i = 0; i < loop->plan->inputs.count; i++) {
-        int home = loop->plan->inputs.items[i];
-        TRY(share_value(loop->registers[home], &registers[home], &worker->error));
-    }
+    TRY(share_registers(loop->code, loop->registers, loop->plan->inputs, frame, &worker->error));
     for (const Result *result = spread->results; result < spread->results + spread->count;
          result++) {
-        Value *value = &registers[result->variable.home];
+        Value *value = &(*frame)[result->variable.home];
         if (result->variable.role == ROLE_DIVIDED) {
             TRY(lend_cells(*home_of(spread, result), value, &worker->error));
         } else if (result->variable.role == ROLE_SCATTERED) {
@@ -291,7 +284,7 @@ Status loop_spread(const ActiveLoop *loop, int64_t chunks) {
                      memory_allocate_zeroed((size_t)seats * count, sizeof(Latest)),
                      memory_allocate_zeroed(chunks * count, sizeof(Value)),
                      memory_allocate_zeroed(chunks, sizeof(Journal)),
-                     .is_streamed = plan->effects.prints || plan->effects.other};
+                     .is_streamed = chunks == turns || plan->effects.prints || plan->effects.other};
     Status status = STATUS_OK;
     if (spread.results && spread.frames && spread.latest && spread.partials && spread.journals) {
         status = prepare(&spread);

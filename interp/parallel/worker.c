@@ -2,6 +2,7 @@
 
 #include "include/gram.h"
 #include "interp/list.h"
+#include "lib/base/integers.h"
 #include "lib/base/memory.h"
 
 #include <string.h>
@@ -74,7 +75,7 @@ Status settle_value(Value *value, Error *error) {
 }
 
 // A view has a reference count of its own, which no other core fights for.
-Status share_value(Value value, Value *shared, Error *error) {
+static Status share_value(Value value, Value *shared, Error *error) {
     if (value.type != TYPE_MATRIX || matrix_is_sparse(value.matrix)) {
         *shared = value_retain(value);
         return STATUS_OK;
@@ -88,14 +89,19 @@ Status share_value(Value value, Value *shared, Error *error) {
     return STATUS_OK;
 }
 
-Value *registers_new_like(const Code *code, const Value *registers) {
+Status share_registers(const Code *code, const Value *registers, Registers inputs, Value **shared,
+                       Error *error) {
     int constants = code->constants.count;
     Value *frame = memory_allocate_zeroed(constants + code->register_names.count, sizeof(Value));
     if (!frame) {
-        return NULL;
+        return FAIL_MEMORY(error);
     }
     memcpy(frame, registers - constants, constants * sizeof(Value));
-    return frame + constants;
+    *shared = frame + constants;
+    for (int i = 0; i < inputs.count; i++) {
+        TRY(share_value(registers[inputs.items[i]], &(*shared)[inputs.items[i]], error));
+    }
+    return STATUS_OK;
 }
 
 void registers_free(const Code *code, Value *registers) {
@@ -104,6 +110,27 @@ void registers_free(const Code *code, Value *registers) {
             value_release(registers[i]);
         }
         memory_free(registers - code->constants.count);
+    }
+}
+
+// By a search, because a hash of addresses would forget other plans in each run.
+static int find_futile(const Vm *vm, const void *plan) {
+    int slot = 0;
+    while (slot < COUNT_OF(vm->futile) - 1 && vm->futile[slot] != plan) {
+        slot++;
+    }
+    return slot;
+}
+
+bool vm_found_futile(const Vm *vm, const void *plan) {
+    return vm->futile[find_futile(vm, plan)] == plan;
+}
+
+void vm_note_futility(Vm *vm, const void *plan, bool is_futile) {
+    if (is_futile != vm_found_futile(vm, plan)) {
+        int slot = find_futile(vm, plan);
+        memmove(vm->futile + 1, vm->futile, slot * sizeof *vm->futile);
+        vm->futile[0] = is_futile ? plan : NULL;
     }
 }
 

@@ -23,13 +23,23 @@ void worker_close(Worker *worker, int workers);
 // a device, or too large to compute on the chance that it is needed.
 Status settle_value(Value *value, Error *error);
 
-// A reference to a settled value, for a worker to use again and again.
-Status share_value(Value value, Value *shared, Error *error);
+// Makes registers for a worker: the constants, and references to the settled `inputs`. The caller
+// frees *shared even after a failure.
+Status share_registers(const Code *code, const Value *registers, Registers inputs, Value **shared,
+                       Error *error);
+void registers_free(const Code *code, Value *registers); // accepts NULL
 
-// Registers for `code`, with the constants that `registers` has and all else unset. NULL if out of
-// memory, which registers_free accepts.
-Value *registers_new_like(const Code *code, const Value *registers);
-void registers_free(const Code *code, Value *registers);
+// Starting workers, and moving their data to them, takes several microseconds.
+enum { WORK_TO_SPREAD = 20000 };
+
+// Of the work since `before`. Side by side, such operations would only take more memory.
+static inline bool is_mostly_wide(const Context *context, const Context *before) {
+    return 2 * (context->wide_work - before->wide_work) > context->work - before->work;
+}
+
+// Remembers, for a few plans, that workers would not have helped the last time.
+bool vm_found_futile(const Vm *vm, const void *plan);
+void vm_note_futility(Vm *vm, const void *plan, bool is_futile);
 
 static inline bool vm_sees_each_instruction(const Vm *vm) {
     return vm->tracer || vm->watch;

@@ -33,14 +33,15 @@ typedef struct Team {
     void *context;
     const atomic_bool *interrupt_flag;
     Share *shares;
+    int leader; // the caller's number in the pool; it swaps that with number 0
     int width, job_width;
     atomic_int caller_processor;
     alignas(64) atomic_int sleepers;
 } Team;
 
 static struct {
-    Share shares[MAX_THREADS], team_shares[MAX_THREADS];
-    Team everybody, teams[MAX_THREADS / 2];
+    Share shares[MAX_THREADS];
+    Team everybody, teams[MAX_THREADS];
     atomic_int width;
     int started; // workers besides the caller
     bool watches_forks;
@@ -124,9 +125,10 @@ static void serve(Team *team, int worker) {
         if (!team->task) {
             return;
         }
-        if (worker < team->job_width) {
+        int seat = worker == 0 ? team->leader : worker;
+        if (seat < team->job_width) {
             interrupt_flag = team->interrupt_flag;
-            run_shares(team, worker);
+            run_shares(team, seat);
         }
         atomic_fetch_sub(&team->state, 1);
     }
@@ -227,41 +229,46 @@ void parallel_for(int64_t count, Task *task, void *context) {
 typedef struct Teamwork {
     Task *task;
     void *context;
-    int count;
-    atomic_int arrivals;
+    int count, width;
+    atomic_int next;
 } Teamwork;
 
-// The first to arrive lead, so nobody waits in a team whose task has not begun.
-static void join_a_team(void *context, int64_t index, int worker) {
-    (void)index;
-    (void)worker;
-    Teamwork *teamwork = context;
-    int arrival = atomic_fetch_add(&teamwork->arrivals, 1);
-    Team *team = &pool.teams[arrival % teamwork->count];
-    if (arrival >= teamwork->count) {
-        serve(team, arrival / teamwork->count);
-        return;
-    }
-    led_team = team;
+static void lead(Teamwork *teamwork, int index, int worker) {
+    Share shares[MAX_THREADS];
+    Team *team = led_team = &pool.teams[index];
+    team->shares = shares;
+    team->leader = worker;
+    team->width = teamwork->width;
     inside_task = false;
-    teamwork->task(teamwork->context, arrival, arrival);
+    teamwork->task(teamwork->context, index, index);
     inside_task = true;
     led_team = NULL;
     open_job(team, NULL, NULL);
 }
 
+// Nobody helps while a task is left to begin, so no team waits for a leader who never comes.
+static void lead_then_help(void *context, int64_t index, int worker) {
+    (void)index;
+    Teamwork *teamwork = context;
+    for (int next = teamwork->next++; next < teamwork->count; next = teamwork->next++) {
+        lead(teamwork, next, worker);
+    }
+    for (int i = 0; i < teamwork->count; i++) {
+        serve(&pool.teams[(worker + i) % teamwork->count], worker);
+    }
+}
+
 void parallel_teams(int64_t count, Task *task, void *context) {
-    int size = count > 1 && !led_team ? (int)(parallel_width() / count) : 1;
-    int width = size * (int)count;
-    if (size < 2 || !take_pool(width)) {
+    int width = parallel_width();
+    if (count < 2 || count > width || led_team || !take_pool(width)) {
         parallel_for(count, task, context);
         return;
     }
     for (int64_t i = 0; i < count; i++) {
-        pool.teams[i] = (Team){.shares = &pool.team_shares[i * size], .width = size};
+        pool.teams[i].state = 0;
     }
-    run_job(&pool.everybody, width, width, join_a_team,
-            &(Teamwork){task, context, .count = (int)count});
+    run_job(&pool.everybody, width, width, lead_then_help,
+            &(Teamwork){task, context, (int)count, width, 0});
     pthread_mutex_unlock(&pool.in_use);
 }
 

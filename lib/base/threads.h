@@ -16,8 +16,8 @@ typedef void Task(void *context, int64_t index, int worker);
 // Cut a reduction into tasks by its size alone, so that rounding does not follow the thread count.
 void parallel_for(int64_t count, Task *task, void *context);
 
-// The same, but where there are at least twice as many threads as tasks, each task gets a team of
-// them for the parallel_for calls that it makes.
+// The same for long tasks, no more than there are workers, that call parallel_for themselves.
+// Threads that have no task, or have finished theirs, help with those calls.
 void parallel_teams(int64_t count, Task *task, void *context);
 
 // How many workers a parallel_for from this thread can use: 1 inside a task that has no team.
