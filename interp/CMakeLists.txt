@@ -1,4 +1,4 @@
-gram_library(libgram gram_lang gram_deferred gram_table gram_frame gram_importer gram_plot gram_gpu)
+gram_library(libgram gram_lang gram_dist gram_table gram_frame gram_importer gram_plot gram_gpu)
 file(GLOB builtin_sources CONFIGURE_DEPENDS builtins/*.c export/*.c gradient/*.c parallel/*.c)
 target_sources(libgram PRIVATE ${builtin_sources})
 target_compile_definitions(libgram PRIVATE GRAM_VERSION="${PROJECT_VERSION}")

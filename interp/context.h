@@ -3,14 +3,17 @@
 #define GRAM_INTERP_CONTEXT_H
 
 #include "lib/deferred/deferred.h"
+#include "lib/dist/ranks.h"
 #include "lib/gpu/devices.h"
 
 typedef struct Context {
     Precision precision;
     Placer *placer;     // NULL when everything runs on the CPU
     Deferred *deferred; // NULL when the CPU runs each operation at once
-    const void *origin; // the instruction at work
-    bool used_device;   // since the caller last cleared it
+    Ranks *ranks;       // NULL unless every rank of an MPI job runs this same code, in step
+    struct Partitioner *partitioner; // used only while `ranks` is set
+    const void *origin;              // the instruction at work
+    bool used_device;                // since the caller last cleared it
     uint64_t seed_state;
     // The work so far, in rough nanoseconds of one core. Unlike time it is the same in every run.
     int64_t work;
