@@ -7,9 +7,9 @@
 
 #include <float.h>
 
-enum { MAX_STROKES = 5000 }; // a longer series is drawn by what it covers
-enum { CROWD = 300 };        // more points get smaller dots
-enum { KEY_LETTERS = 6 };    // a sample of a series, with a gap on either side
+enum { MAX_STROKES = 10000 }; // with more points in all, series are drawn by what they cover
+enum { CROWD = 300 };         // more points get smaller dots
+enum { KEY_LETTERS = 6 };     // a sample of a series, with a gap on either side
 
 static double coordinate(Coordinates along, int64_t i) {
     return along.matrix ? matrix_load(along.matrix, along.first + i * along.step) : (double)(i + 1);
@@ -182,10 +182,11 @@ Status draw_series(Layout *layout, Error *error) {
     TRY(layout_begin(layout, error));
     for (int i = 0; i < layout->figure->series_count; i++) {
         const Series *series = &layout->figure->series[i];
+        bool is_long = series->length * layout->figure->series_count > MAX_STROKES;
         for (Style style = STYLE_LINES; style <= STYLE_POINTS; style++) {
             if (series->style & style) {
-                TRY((series->length > MAX_STROKES ? stroke_covered : stroke_each)(
-                    layout, i, style == STYLE_LINES, error));
+                TRY((is_long ? stroke_covered : stroke_each)(layout, i, style == STYLE_LINES,
+                                                             error));
             }
         }
     }
