@@ -20,7 +20,9 @@ MEMORY_TARGET = 2 / 3
 
 
 def time_is_met(gram: list[str], name: str, runs: int) -> bool:
-    check = next(float(row["check"]) for row in read_table("targets.tsv") if row["workload"] == name)
+    check = next(
+        float(row["check"]) for row in read_table("targets.tsv") if row["workload"] == name
+    )
     scripts = [str(folder / f"{name}.dml") for folder in (FOLDER, WORKLOADS)]
     pairs = [
         [run_workload([*gram, script], HERE, check).seconds for script in scripts]

@@ -8,34 +8,28 @@ from torch import nn
 BATCH = 128
 
 
-def unit(inputs: int, outputs: int, size: int, stride: int = 1) -> nn.Module:
-    convolution = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs))
+def unit(images: torch.Tensor, outputs: int, size: int, stride: int = 1) -> torch.Tensor:
+    convolution = nn.Conv2d(images.shape[1], outputs, size, stride, size // 2, bias=False)
+    return nn.BatchNorm2d(outputs)(convolution(images))
 
 
-class Block(nn.Module):
-    def __init__(self, inputs: int, stride: int) -> None:
-        super().__init__()
-        width = inputs * stride
-        self.path = nn.Sequential(
-            unit(inputs, width, 3, stride), nn.ReLU(inplace=True), unit(width, width, 3)
-        )
-        self.shortcut = unit(inputs, width, 1, stride) if stride > 1 else nn.Identity()
+def block(images: torch.Tensor, stride: int) -> torch.Tensor:
+    width = images.shape[1] * stride
+    maps = unit(unit(images, width, 3, stride).relu_(), width, 3)
+    return maps.add_(unit(images, width, 1, stride) if stride > 1 else images).relu_()
 
-    def forward(self, images: torch.Tensor) -> torch.Tensor:
-        maps: torch.Tensor = self.path(images)
-        return maps.add_(self.shortcut(images)).relu_()
+
+def loss() -> torch.Tensor:
+    maps = unit(torch.rand(BATCH, 3, 32, 32), 16, 3).relu_()
+    for index in range(9):
+        maps = block(maps, 2 if index in (3, 6) else 1)
+    scores = nn.Linear(64, 10, bias=False)(nn.functional.avg_pool2d(maps, 8).flatten(1))
+    return nn.functional.cross_entropy(scores, torch.randint(10, (BATCH,)))
 
 
 def main() -> None:
     with torch.profiler.profile(profile_memory=True) as profile:
-        widths = [16] * 4 + [32] * 3 + [64] * 2
-        blocks = [Block(width, 2 if i in (3, 6) else 1) for i, width in enumerate(widths)]
-        head = [nn.AvgPool2d(8), nn.Flatten(), nn.Linear(64, 10, bias=False)]
-        network = nn.Sequential(unit(3, 16, 3), nn.ReLU(inplace=True), *blocks, *head)
-        images, labels = torch.rand(BATCH, 3, 32, 32), torch.randint(10, (BATCH,))
-        torch.autograd.backward(nn.functional.cross_entropy(network(images), labels))
-    assert profile.profiler and profile.profiler.kineto_results
+        loss().backward()
     events = sorted(profile.profiler.kineto_results.events(), key=lambda event: event.start_ns())
     print(max(accumulate(event.nbytes() for event in events if event.name() == "[memory]")))
 

@@ -95,7 +95,7 @@ static Item *merge_node(Merge *merge, const Item *a, const Item *b) {
     for (int i = 0; i < a->inputs.count; i++) {
         PUSH(draft->arena, node.inputs, merge->items[a->inputs.items[i]->id]);
     }
-    if (a->kind == ITEM_NODE && strcmp(a->name, "Reshape") == 0) {
+    if (node.inputs.count == 2 && strcmp(a->name, "Reshape") == 0) {
         Item *shape =
             shape_with_gap(draft, a->inputs.items[1]->numbers, b->inputs.items[1]->numbers);
         node.inputs.items[1] = shape ? shape : node.inputs.items[1];

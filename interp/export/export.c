@@ -15,10 +15,12 @@ typedef struct Export {
     Call *call;
     Failure failure;
     Arena arena;
-    Draft *draft;  // the trace in the making
-    int64_t batch; // the rows of its first input
-    bool enlarges; // it is made on more rows than the example has
-    Item text;     // the mark of a string, which may be printed and nothing else
+    Draft traces[2];
+    int64_t batches[2]; // the rows of the first input in each, or 0 if it is a scalar
+    Draft *draft;       // the trace in the making
+    bool enlarges;      // it is made on more rows than the example has
+    bool is_written;
+    Item text; // the mark of a string, which may be printed and nothing else
 } Export;
 
 // Runs a step that may escape through the arena.
@@ -118,9 +120,9 @@ static Status trace_input(Call *call, Invocation *invocation, int index, void *c
     }
     int64_t rows = shape_of_value(*input).rows;
     if (export->draft->items.count == 0) {
-        export->batch = input->type == TYPE_MATRIX ? rows : 0;
+        export->batches[0] = input->type == TYPE_MATRIX ? rows : 0;
     }
-    if (export->enlarges && input->type == TYPE_MATRIX && rows == export->batch) {
+    if (export->enlarges && input->type == TYPE_MATRIX && rows == export->batches[0]) {
         TRY(enlarge(call, input));
     }
     Port port = {ITEM_INPUT, parameter->name, .value = *input};
@@ -169,21 +171,15 @@ static Status trace_into(Export *export, Draft *draft, bool enlarges) {
     return status;
 }
 
-typedef struct Outcome {
-    Draft traces[2];
-    int64_t batches[2];
-    bool is_merged;
-    Status status;
-} Outcome;
-
+// Writes nothing if the traces differ by more than their batch sizes.
 static void merge_and_write(Export *export, void *context) {
-    Outcome *outcome = context;
-    const Call *call = export->call;
+    (void)context;
+    const Value *arguments = export->call->arguments;
     Draft merged = {.arena = &export->arena};
-    outcome->is_merged = draft_merge(&merged, outcome->traces, outcome->batches);
-    if (outcome->is_merged) {
-        outcome->status = draft_write(&merged, call->arguments[FUNCTION].string->chars,
-                                      call->arguments[PATH].string->chars, call->error);
+    export->is_written = draft_merge(&merged, export->traces, export->batches);
+    if (export->is_written && draft_write(&merged, arguments[FUNCTION].string->chars,
+                                          arguments[PATH].string->chars, &export->failure.error) != STATUS_OK) {
+        failure_escape(&export->failure, (Site){0});
     }
 }
 
@@ -191,22 +187,20 @@ static void merge_and_write(Export *export, void *context) {
 // the same rows shows whether the first can be trusted.
 static Status export_model(Export *export) {
     Call *call = export->call;
-    Outcome outcome = {0};
-    TRY(trace_into(export, &outcome.traces[0], false));
-    outcome.batches[0] = export->batch;
-    outcome.batches[1] = 2 * export->batch + 1;
-    if (export->batch > 0 && trace_into(export, &outcome.traces[1], true) == STATUS_OK) {
-        TRY(guarded(export, merge_and_write, &outcome));
+    TRY(trace_into(export, &export->traces[0], false));
+    export->batches[1] = 2 * export->batches[0] + 1;
+    if (export->batches[0] > 0 && trace_into(export, &export->traces[1], true) == STATUS_OK) {
+        TRY(guarded(export, merge_and_write, NULL));
     }
-    call->results[0] = boolean_value(outcome.is_merged);
-    if (!outcome.is_merged) {
+    call->results[0] = boolean_value(export->is_written);
+    if (!export->is_written) {
         text_clear(&call->vm->report); // the function need not work on other sizes
         call->vm->reported_calls = 0;
-        outcome.batches[0] = outcome.batches[1] = INT64_MAX;
-        TRY(trace_into(export, &outcome.traces[1], false));
-        TRY(guarded(export, merge_and_write, &outcome));
+        TRY(trace_into(export, &export->traces[1], false));
+        export->batches[0] = export->batches[1] = INT64_MAX; // no size is a multiple of this
+        TRY(guarded(export, merge_and_write, NULL));
     }
-    return outcome.is_merged ? outcome.status
+    return export->is_written ? STATUS_OK
                              : FAIL(call->error,
                                     "%s computes something else each time, as dropout does, and a "
                                     "trace would keep just one of them",

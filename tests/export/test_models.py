@@ -15,8 +15,11 @@ FIXED_BATCH = {"across_rows", "attending"}
 
 
 class Models(unittest.TestCase):
+    folder: Path
+    is_free: dict[str, bool]
+
     @classmethod
-    def setUpClass(cls):
+    def setUpClass(cls) -> None:
         scratch = tempfile.TemporaryDirectory()
         cls.addClassCleanup(scratch.cleanup)
         cls.folder = Path(scratch.name)
@@ -24,21 +27,21 @@ class Models(unittest.TestCase):
         cls.is_free = {name: free == "TRUE" for name, free in map(str.split, printed.splitlines())}
 
     @classmethod
-    def gram(cls, *arguments):
+    def gram(cls, *arguments: str | Path) -> str:
         return subprocess.check_output([GRAM, *arguments], cwd=cls.folder, text=True)
 
-    def matrix(self, name):
+    def matrix(self, name: str) -> np.ndarray:
         return np.loadtxt(self.folder / f"{name}.csv", delimiter=",", ndmin=2)
 
-    def assert_gives_output(self, name, output):
+    def assert_gives_output(self, name: str, output: np.ndarray) -> None:
         expected = self.matrix(f"{name}.Y")
         self.assertEqual(output.shape, expected.shape)
         np.testing.assert_allclose(output, expected, rtol=1e-5, atol=1e-5)
 
-    def test_batch_size_is_free_where_rows_are_independent(self):
+    def test_batch_size_is_free_where_rows_are_independent(self) -> None:
         self.assertEqual({name for name, free in self.is_free.items() if not free}, FIXED_BATCH)
 
-    def test_onnx_runtime_agrees(self):
+    def test_onnx_runtime_agrees(self) -> None:
         for name in self.is_free:
             with self.subTest(name):
                 path = str(self.folder / f"{name}.onnx")
@@ -47,7 +50,7 @@ class Models(unittest.TestCase):
                 (output,) = onnxruntime.InferenceSession(path).run(["Y"], inputs)
                 self.assert_gives_output(name, output)
 
-    def test_several_inputs_and_outputs(self):
+    def test_several_inputs_and_outputs(self) -> None:
         self.gram(
             "-s",
             """f = function(matrix[double] W, matrix[double] X, double s, matrix[double] Z)
