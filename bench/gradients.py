@@ -30,7 +30,7 @@ def time_is_met(gram: list[str], name: str, runs: int) -> bool:
     ]
     ours, theirs = (statistics.median(column) for column in zip(*pairs, strict=True))
     print_row(name, [ours, theirs, ours / theirs, TIME_TARGET])
-    return ours <= TIME_TARGET * theirs < MISSING
+    return bool(ours <= TIME_TARGET * theirs < MISSING)
 
 
 def memory_is_met(gram: list[str], python: str) -> bool:

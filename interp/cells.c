@@ -132,7 +132,7 @@ Status run_cells(Call *call) {
     int failed_step = -1;
     Status status = run_program(call, &cells->program, call->vm->context.precision, call->arguments,
                                 call->results, &failed_step);
-    if (failed_step >= 0) {
+    if (failed_step >= 0 && cells->step_sites) { // a backward program has none
         return blame_step(call, failed_step);
     }
     return status;

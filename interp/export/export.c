@@ -177,8 +177,9 @@ static void merge_and_write(Export *export, void *context) {
     const Value *arguments = export->call->arguments;
     Draft merged = {.arena = &export->arena};
     export->is_written = draft_merge(&merged, export->traces, export->batches);
-    if (export->is_written && draft_write(&merged, arguments[FUNCTION].string->chars,
-                                          arguments[PATH].string->chars, &export->failure.error) != STATUS_OK) {
+    if (export->is_written &&
+        draft_write(&merged, arguments[FUNCTION].string->chars, arguments[PATH].string->chars,
+                    &export->failure.error) != STATUS_OK) {
         failure_escape(&export->failure, (Site){0});
     }
 }
@@ -201,10 +202,10 @@ static Status export_model(Export *export) {
         TRY(guarded(export, merge_and_write, NULL));
     }
     return export->is_written ? STATUS_OK
-                             : FAIL(call->error,
-                                    "%s computes something else each time, as dropout does, and a "
-                                    "trace would keep just one of them",
-                                    call->arguments[FUNCTION].string->chars);
+                              : FAIL(call->error,
+                                     "%s computes something else each time, as dropout does, and a "
+                                     "trace would keep just one of them",
+                                     call->arguments[FUNCTION].string->chars);
 }
 
 Status run_export(Call *call) {

@@ -11,7 +11,7 @@ import onnx
 import onnxruntime
 
 GRAM = str(Path(sys.argv.pop(1)).resolve())
-FIXED_BATCH = {"across_rows", "attending"}
+FIXED_BATCH = {"across_rows"}
 
 
 class Models(unittest.TestCase):
