@@ -5,7 +5,7 @@
 #include "lib/dist/transport.h"
 
 static Status record(Ranks *ranks, Collective collective, int64_t bytes, int64_t start) {
-    Traffic *traffic = &ranks->traffic[collective];
+    RankTraffic *traffic = &ranks->traffic[collective];
     traffic->calls++;
     traffic->bytes += bytes;
     traffic->nanoseconds += clock_nanoseconds() - start;
@@ -112,7 +112,7 @@ void ranks_report(const Ranks *ranks, Text *out) {
                 ranks_bytes_sent(ranks));
     text_format(out, "%-19s %14s %10s %10s\n", "collective", "bytes", "seconds", "count");
     for (int i = 0; i < COLLECTIVE_COUNT; i++) {
-        const Traffic *traffic = &ranks->traffic[i];
+        const RankTraffic *traffic = &ranks->traffic[i];
         if (traffic->calls > 0) {
             text_format(out, "%-19s %14" PRId64 " %10.3f %10" PRId64 "\n", names[i], traffic->bytes,
                         (double)traffic->nanoseconds / 1e9, traffic->calls);

@@ -15,15 +15,15 @@ typedef enum Collective {
 } Collective;
 
 // Bytes are those that the best algorithm sends from this rank; MPI does not tell its own count.
-typedef struct Traffic {
+typedef struct RankTraffic {
     int64_t calls, bytes, nanoseconds;
-} Traffic;
+} RankTraffic;
 
 typedef struct Ranks {
     int self, count;             // self is from 0
     int local_self, local_count; // the same among the ranks on this machine
     int64_t piece_bytes;         // MPI counts in 32 bits, so longer messages go in pieces
-    Traffic traffic[COLLECTIVE_COUNT];
+    RankTraffic traffic[COLLECTIVE_COUNT];
     const struct Transport *transport;
 } Ranks;
 
