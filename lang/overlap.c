@@ -28,7 +28,9 @@ static Section survey_section(Arena *arena, const Code *code, int start, int end
         const Instruction *instruction = &code->instructions.items[at];
         for (int i = 0; i < instruction->operand_count; i++) {
             Operand operand = instruction->operands[i];
-            if (operand.index >= 0 && !has_register(section.changed, operand.index)) {
+            // What is released may be an unused result of the call before.
+            if (operand.index >= 0 && instruction->opcode != OP_RELEASE &&
+                !has_register(section.changed, operand.index)) {
                 add_register(arena, &section.inputs, operand.index);
             }
         }

@@ -26,7 +26,7 @@ typedef struct LoopTerm {
     double bound; // on its size, if it may be an int
 } LoopTerm;
 
-enum { MAX_TERMS_IN_LOOP = 48, NO_TERM = -1 };
+enum { MAX_TERMS_IN_LOOP = 64, NO_TERM = -1 };
 
 // Below this, doubles add and multiply as ints do.
 #define EXACT_INTS 0x1p53

@@ -76,7 +76,6 @@ static Status check_store(FusedLoop *fused, LoopTerm *store) {
             return STATUS_DECLINED;
         }
     }
-    matrix_claim(store->matrix);
     return STATUS_OK;
 }
 
