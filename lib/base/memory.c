@@ -42,7 +42,8 @@ enum {
 // Sits just below each buffer.
 typedef struct Block {
     char *start;
-    size_t bytes; // of the mapping; 0 for a buffer from malloc
+    size_t bytes;       // whole pages; 0 for a buffer from malloc
+    const char *origin; // of the mapping that it is, or was cut from
 } Block;
 
 static struct {
@@ -77,13 +78,48 @@ static int find_idle(size_t bytes) {
     return -1;
 }
 
-static Block map_block(size_t bytes) {
-    // Idle blocks may lift the footprint only a little above the most that was ever in use.
+// Idle blocks may lift the footprint only a little above the most that was ever in use.
+static bool is_too_full_for(size_t bytes) {
     size_t live = pool.live_bytes + bytes;
     size_t peak = live > pool.peak_bytes ? live : pool.peak_bytes;
     size_t allowed = peak + peak / 8 + POOL_SLACK_BYTES;
     allowed = allowed < pool.limit ? allowed : pool.limit;
-    while (pool.idle_count > 0 && live + pool.idle_bytes > allowed) {
+    return pool.idle_count > 0 && live + pool.idle_bytes > allowed;
+}
+
+// The front of the smallest idle block that is larger, if there is one.
+static Block cut_idle(size_t bytes) {
+    Block *whole = NULL;
+    for (Block *idle = pool.idle; idle < pool.idle + pool.idle_count; idle++) {
+        whole = idle->bytes > bytes && (!whole || idle->bytes < whole->bytes) ? idle : whole;
+    }
+    if (!whole) {
+        return (Block){0};
+    }
+    Block front = {whole->start, bytes, whole->origin};
+    whole->start += bytes;
+    whole->bytes -= bytes;
+    pool.idle_bytes -= bytes;
+    ASAN_UNPOISON_MEMORY_REGION(front.start, front.bytes);
+    return front;
+}
+
+// Takes in the idle neighbours that were cut from the same mapping.
+static Block rejoined(Block block) {
+    for (int slot = pool.idle_count - 1; slot >= 0; slot--) {
+        Block idle = pool.idle[slot];
+        bool comes_before = idle.start + idle.bytes == block.start;
+        if (idle.origin == block.origin &&
+            (comes_before || idle.start == block.start + block.bytes)) {
+            block.start = comes_before ? idle.start : block.start;
+            block.bytes += take_idle(slot).bytes;
+        }
+    }
+    return block;
+}
+
+static Block map_block(size_t bytes) {
+    while (is_too_full_for(bytes)) {
         unmap_oldest();
     }
     char *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -93,7 +129,7 @@ static Block map_block(size_t bytes) {
     if (bytes >= HUGE_PAGE_BYTES) {
         madvise(start, bytes, MADV_HUGEPAGE);
     }
-    return (Block){start, bytes};
+    return (Block){start, bytes, start};
 }
 
 static Block acquire_block(size_t bytes, bool *fresh) {
@@ -104,8 +140,14 @@ static Block acquire_block(size_t bytes, bool *fresh) {
     }
     if (bytes <= pool.limit && pool.live_bytes <= pool.limit - bytes) {
         int slot = find_idle(bytes);
-        *fresh = slot < 0;
-        block = *fresh ? map_block(bytes) : take_idle(slot);
+        if (slot >= 0) {
+            block = take_idle(slot);
+        } else if (is_too_full_for(bytes)) {
+            // A loop over many sizes would otherwise unmap, each turn, what it needs in the next.
+            block = cut_idle(bytes);
+        }
+        *fresh = !block.start;
+        block = *fresh ? map_block(bytes) : block;
         pool.live_bytes += block.bytes;
         pool.peak_bytes = pool.live_bytes > pool.peak_bytes ? pool.live_bytes : pool.peak_bytes;
     }
@@ -158,14 +200,15 @@ void buffer_free(void *buffer) {
         memory_free(block.start);
         return;
     }
-    ASAN_POISON_MEMORY_REGION(block.start, block.bytes);
     pthread_mutex_lock(&pool.lock);
+    pool.live_bytes -= block.bytes;
+    block = rejoined(block);
+    ASAN_POISON_MEMORY_REGION(block.start, block.bytes);
     if (pool.idle_count == POOL_SLOTS) {
         unmap_oldest();
     }
     pool.idle[pool.idle_count++] = block;
     pool.idle_bytes += block.bytes;
-    pool.live_bytes -= block.bytes;
     pthread_mutex_unlock(&pool.lock);
 }
 
