@@ -1,7 +1,7 @@
+// An LSTM as operations, for any device; lstm_steps.c has the CPU's faster way through the steps.
+//
 // Only the recurrence goes step by step. Whatever involves X, and the gradient of the weights, is
 // one product over all steps: N x TD, reshaped to NT x D, has a row for each step of each sequence.
-//
-// Here the recurrence is put as operations, for any device. lstm_steps.c has the CPU's faster way.
 #include "lib/matrix/lstm.h"
 
 #include "lib/matrix/lstm_steps.h"

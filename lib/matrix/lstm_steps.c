@@ -9,7 +9,11 @@
 
 #include <string.h>
 
-enum { GATES = 4, MOST_WEIGHT_BYTES = 4 << 20 };
+enum {
+    GATES = 4,
+    MOST_WEIGHT_BYTES = 4 << 20,
+    LONE_WEIGHT_BYTES = 1 << 20, // for one sequence, which keeps only one core and its cache busy
+};
 
 enum { X, WEIGHTS, BIAS, OUT0, C0, DOUT, DC, STACKS, INPUTS = STACKS + LSTM_CACHES };
 
@@ -31,8 +35,8 @@ typedef struct Job {
 
 bool lstm_steps_suit(const Lstm *lstm) {
     Shape weights = lstm->weights->shape;
-    return shape_cells(weights) <=
-               MOST_WEIGHT_BYTES / (int64_t)precision_size(lstm->x->precision) &&
+    int64_t limit = lstm->x->shape.rows > 1 ? MOST_WEIGHT_BYTES : LONE_WEIGHT_BYTES;
+    return shape_cells(weights) <= limit / (int64_t)precision_size(lstm->x->precision) &&
            (!matrix_is_sparse(lstm->x) || weights.rows <= weights.cols);
 }
 

@@ -37,7 +37,7 @@ def layer(what: str, forward: Callable[..., Tensor], *inputs: Tensor) -> None:
 
 def by_cell() -> None:
     x, y = wave(2, 12, 1), torch.softmax(wave(2, 12, 2), 1).detach()
-    activations = {
+    activations: dict[str, Callable[..., Tensor]] = {
         "elu": partial(F.elu, alpha=1.5),
         "gelu": partial(F.gelu, approximate="tanh"),
         "hard_sigmoid": lambda x: F.relu6(x + 3) / 6,  # hardsigmoid has a float32 slope
