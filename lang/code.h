@@ -84,6 +84,7 @@ typedef struct Instruction {
     // below would take as long as the work.
     int32_t result;
     Operand near[NEAR_OPERANDS];
+    bool drops_first_result; // nothing reads it, so a builtin of several may skip the work
     const Operand *operands;
     const int32_t *results;
     int operand_count, result_count;

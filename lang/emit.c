@@ -120,6 +120,7 @@ static void emit_operation(Emitter *emitter, const Block *block, Node *node) {
     }
     instruction.results = results;
     instruction.result_count = values.count;
+    instruction.drops_first_result = values.count > 0 && values.items[0]->uses == 0;
     add_instruction(emitter, instruction);
     for (int i = 0; i < values.count; i++) {
         if (values.items[i]->uses == 0) {

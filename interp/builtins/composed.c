@@ -16,8 +16,9 @@ Composer composer_for(Call *call) {
 enum { X, WEIGHTS, BIAS, OUT0, C0, SEQUENCES, DOUT, DC, CACHES };
 
 static Lstm lstm_of(const Value *arguments) {
-    return (Lstm){arguments[X].matrix,    arguments[WEIGHTS].matrix, arguments[BIAS].matrix,
-                  arguments[OUT0].matrix, arguments[C0].matrix,      arguments[SEQUENCES].integer};
+    return (Lstm){arguments[X].matrix,    arguments[WEIGHTS].matrix,
+                  arguments[BIAS].matrix, arguments[OUT0].matrix,
+                  arguments[C0].matrix,   .gives_steps = arguments[SEQUENCES].integer};
 }
 
 static Status run_lstm(Call *call) {
@@ -41,6 +42,7 @@ static Status run_lstm_backward(Call *call) {
     }
     Composer composer = composer_for(call);
     Lstm lstm = lstm_of(arguments);
+    lstm.skips_dx = call->instruction->drops_first_result;
     Matrix *gradients[5] = {0};
     Status status = lstm_backward(&composer, &lstm, arguments[DOUT].matrix, arguments[DC].matrix,
                                   given ? caches : NULL, gradients);

@@ -11,6 +11,7 @@ typedef struct Lstm {
     Matrix *bias;     // 1 x 4M
     Matrix *out, *c;  // N x M: the state before the first step
     bool gives_steps; // the output is every step's, N x TM, and not only the last one's
+    bool skips_dx;    // nobody wants the gradient of x, so it may be left empty
 } Lstm;
 
 // Row t of a cache is step t's output, cell state or activated gates, flattened by row.

@@ -145,8 +145,10 @@ static void retreat_block(void *context, int64_t index, int worker) {
             gather_factors(job, row, step);
         }
         Rows gates = steps_from(job, unwound[UNWOUND_GATES], rows.first, step);
-        multiply(job, OF_INPUT, rows.count, gates,
-                 steps_from(job, unwound[UNWOUND_DX], rows.first, step));
+        if (unwound[UNWOUND_DX]->shape.cols > 0) {
+            multiply(job, OF_INPUT, rows.count, gates,
+                     steps_from(job, unwound[UNWOUND_DX], rows.first, step));
+        }
         multiply(job, OF_OUTPUT, rows.count, gates, rows_from(unwound[UNWOUND_DOUT0], rows.first));
     }
 }
@@ -255,8 +257,8 @@ Status lstm_steps_backward(const Lstm *lstm, Matrix *dout, Matrix *dc, Matrix *c
     }
     job.results = unwound;
     job.stacks = job.in + STACKS;
-    const int64_t widths[UNWOUND_COUNT] = {job.steps * job.features, job.units, job.units,
-                                           job.steps * GATES * job.units,
+    const int64_t widths[UNWOUND_COUNT] = {lstm->skips_dx ? 0 : job.steps * job.features, job.units,
+                                           job.units, job.steps * GATES * job.units,
                                            job.steps * (job.features + job.units)};
     TRY(make_matrices(&job, job.batch, widths, UNWOUND_COUNT, unwound, error));
     return run(&job, true, error);
