@@ -13,7 +13,6 @@ static const struct {
     {"getCategoricalMask", "build the mask from the transform's specification"},
     {"lineage", "lineage traces are not kept"},
     {"local", "there is no Spark to collect from; use the matrix itself"},
-    {"paramserv", "there is no parameter server; train in a loop"},
     {"quantize_compress", "matrices are never compressed; use floor(X * scale)"},
     {"range", "use min and max"},
     {"read.csv", "use read with format=\"csv\""},

@@ -23,6 +23,7 @@
     X(tensor, "Networks and tensors") \
     X(composed, "Networks and tensors") \
     X(gradient, "Gradients and export") \
+    X(training, "Data-parallel training") \
     X(list, "Lists") \
     X(nesting, "Lists") \
     X(frame, "Frames") \

@@ -1,5 +1,6 @@
 #include "lib/base/processor.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,4 +33,9 @@ __attribute__((constructor)) static void choose(void) {
 
 Simd processor_simd(void) {
     return chosen;
+}
+
+int processor_count(void) {
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }

@@ -3,6 +3,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/integers.h"
 #include "lib/base/interrupt.h"
+#include "lib/base/processor.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -286,9 +287,5 @@ int parallel_width(void) {
 }
 
 void threads_set_count(int count) {
-    if (count <= 0) {
-        cpu_set_t allowed;
-        count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-    }
-    atomic_store(&pool.width, (int)min_int(count, MAX_THREADS));
+    atomic_store(&pool.width, (int)min_int(count > 0 ? count : processor_count(), MAX_THREADS));
 }

@@ -1,0 +1,11 @@
+// Arithmetic on what workers report: gradients or models, as lists that may hold further lists.
+#ifndef GRAM_INTERP_TRAINING_REPORTS_H
+#define GRAM_INTERP_TRAINING_REPORTS_H
+
+#include "interp/vm.h"
+
+// Replaces reports[0] by the sum of all, added in order, over `divisor`. Of entries that are
+// neither numbers nor matrices it keeps its own.
+Status reports_add(Call *call, Value *reports, int64_t count, double divisor);
+
+#endif
