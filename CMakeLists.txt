@@ -3,6 +3,7 @@ project(Gram VERSION 0.1.0 LANGUAGES C CXX)
 
 option(GRAM_WERROR "Treat warnings as errors" OFF)
 option(GRAM_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(GRAM_SANITIZE_THREADS "Build with ThreadSanitizer, and only the portable kernels" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -43,6 +44,12 @@ if(GRAM_SANITIZE)
     set(GRAM_FUZZES ON)
     add_compile_options(-fsanitize=fuzzer-no-link)
   endif()
+endif()
+if(GRAM_SANITIZE_THREADS)
+  add_compile_options(-fsanitize=thread)
+  add_link_options(-fsanitize=thread)
+  add_compile_definitions(GRAM_ONLY_PORTABLE) # the others take much of a build's time
+  set(CMAKE_C_FLAGS_RELEASE "-Og -g1")
 endif()
 
 # gram_library(NAME [LIBRARY...]) makes a static library of the sources in the current folder.

@@ -10,7 +10,7 @@ configure = tools/install-packages $(1) && \
 	cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
 compile = cmake --build $(BUILD) --parallel $(JOBS) --target
 
-.PHONY: build run test test-pip install deb dist bench docs lint clean
+.PHONY: build run test test-threads test-pip install deb dist bench docs lint clean
 
 build:
 	@$(call configure,build)
@@ -23,6 +23,15 @@ test:
 	@$(call configure,test)
 	@$(compile) all python_environment
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
+
+# The cases that run on workers, under ThreadSanitizer.
+test-threads: BUILD = build-threads
+test-threads: CMAKE_FLAGS += -DGRAM_SANITIZE_THREADS=ON
+test-threads:
+	@$(call configure,test)
+	@$(compile) gram
+	tests/conformance/run.py '$(BUILD)/gram --threads 3' tests/language/parallel tests/language/parfor
+	tests/random_programs/differential.py $(BUILD)/gram --kind loops --count 8
 
 test-pip:
 	@tools/install-packages test

@@ -4,7 +4,7 @@ set_source_files_properties(solve.c PROPERTIES COMPILE_OPTIONS -O3) # unrolls th
 # Every file in kernels/ is compiled for each precision and SIMD level: see kernels/variant.h.
 set(simd_levels portable)
 set(portable_bytes 16)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT GRAM_SANITIZE_THREADS)
   list(APPEND simd_levels avx2 avx512)
   set(avx2_bytes 32)
   set(avx2_flags -mavx2 -mfma)

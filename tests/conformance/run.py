@@ -36,7 +36,7 @@ TESTS = HERE.parent
 FOLDERS = (HERE, TESTS / "language", TESTS / "stdlib")
 NUMBER = re.compile(r"(-?\d+\.\d+(?:E-?\d+)?)")
 STATISTICS = re.compile(r"^SystemDS Statistics:\n.*", re.S | re.M)
-SANITIZER_REPORT = re.compile(r"^.*(ERROR: \w+Sanitizer|: runtime error: ).*$", re.M)
+SANITIZER_REPORT = re.compile(r"^.*((ERROR|WARNING): \w+Sanitizer|: runtime error: ).*$", re.M)
 # What is put off, and how it then runs, depends on the device and the number of threads.
 EXPLAINING = ["-explain", "--device", "cpu", "--threads", "2"]
 TOLERANCE = 1e-9

@@ -5,7 +5,10 @@
 #include "lib/base/processor.h"
 #include "lib/matrix/matrix.h"
 
-#if defined(__x86_64__)
+#if defined(GRAM_ONLY_PORTABLE)
+#define SIMD_LEVELS(X, ...) \
+    X(portable, __VA_ARGS__) X(portable, __VA_ARGS__) X(portable, __VA_ARGS__)
+#elif defined(__x86_64__)
 #define SIMD_LEVELS(X, ...) X(portable, __VA_ARGS__) X(avx2, __VA_ARGS__) X(avx512, __VA_ARGS__)
 #else
 #define SIMD_LEVELS(X, ...) X(portable, __VA_ARGS__)
