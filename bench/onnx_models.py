@@ -19,12 +19,16 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 from huggingface_hub import hf_hub_download
+
 from timing import ENVIRONMENT, cache_folder, print_row
 
 TOLERANCE = 1e-4
 TARGET = 1.5
 SECONDS = 0.7  # for each contestant and size
-SIZES = {"resnet18": [(1,), (16,)], "minilm": [(1, 16), (1, 128), (16, 128)]}
+SIZES: dict[str, list[tuple[int, ...]]] = {
+    "resnet18": [(1,), (16,)],
+    "minilm": [(1, 16), (1, 128), (16, 128)],
+}
 
 SCRIPT = """
 source("model.dml") as model

@@ -123,10 +123,11 @@ Tensor concatenated(Script *script, const Tensor *parts, int count, int axis) {
                          : concatenated_entries(script, alike, kept, axis, &shape, entries);
     }
     int split = split_for_ranges(script, &shape, axis);
-    const char *list = tensor_split(script, alike, split);
-    for (int i = 1; i < kept; i++) {
-        list = SPELL(script, "%s, %s", list, tensor_split(script, &alike[i], split));
+    const char **matrices = NEW_ARRAY(&script->arena, const char *, kept);
+    for (int i = 0; i < kept; i++) {
+        matrices[i] = tensor_split(script, &alike[i], split);
     }
+    const char *list = script_join(script, matrices, kept, ", ");
     const char *matrix = DEFINE(script, "%s(%s)", split == axis ? "cbind" : "rbind", list);
     return tensor_of_split(script, parts->type, &shape, matrix, split);
 }
@@ -186,7 +187,7 @@ Tensor take_range(Script *script, const Tensor *tensor, int axis, Size start, Si
         return *tensor;
     }
     if (tensor->cells->entries && size_is_known(count) && count.factor <= MAX_ENTRIES) {
-        Size positions[MAX_ENTRIES];
+        Size *positions = NEW_ARRAY(&script->arena, Size, count.factor);
         for (int i = 0; i < count.factor; i++) {
             positions[i] = size_add(script, start, size_multiply(script, known(i), step));
         }

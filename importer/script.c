@@ -90,6 +90,20 @@ void script_do(Script *script, const char *statement) {
     }
 }
 
+const char *script_join(Script *script, const char *const *items, int count,
+                        const char *separator) {
+    size_t length = 1;
+    for (int i = 0; i < count; i++) {
+        length += strlen(separator) + strlen(items[i]);
+    }
+    char *text = NEW_ARRAY(&script->arena, char, length);
+    char *end = text;
+    for (int i = 0; i < count; i++) {
+        end = stpcpy(stpcpy(end, i > 0 ? separator : ""), items[i]);
+    }
+    return text;
+}
+
 const char *script_number(Script *script, double number) {
     char digits[NUMBER_CHARS] = "Inf";
     int length = isinf(number) ? (int)strlen(digits) : (int)number_spell(fabs(number), digits);

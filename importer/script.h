@@ -46,6 +46,7 @@ const char *script_weight(Script *script, const char *name, const OnnxTensor *te
 
 void script_do(Script *script, const char *statement);
 
+const char *script_join(Script *script, const char *const *items, int count, const char *separator);
 const char *script_number(Script *script, double number); // an operand of any operator
 
 // Leaves only the lines and weights that the effects need.

@@ -202,7 +202,7 @@ static Tensor translate_resize(Node *node) {
         known(count));
     int axes[MAX_AXES];
     Size sizes[MAX_AXES];
-    Zoom zooms[MAX_AXES];
+    Zoom zooms[MAX_AXES] = {0};
     for (int i = 0; i < count; i++) {
         axes[i] = listed.at ? (int)axis_within(script, listed.at[i], x.shape.rank).factor : i;
         sizes[i] = x.shape.at[axes[i]];

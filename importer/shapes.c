@@ -17,14 +17,25 @@ static Tensor constant_of(Node *node, int type, void *cells, size_t count, bool 
     stored->n_dims = is_list;
     stored->dims = NEW(arena, int64_t);
     *stored->dims = (int64_t)count;
-    stored->raw_data = (ProtobufCBinaryData){count * onnx_type(type)->bytes, cells};
+    stored->raw_data =
+        (ProtobufCBinaryData){count * onnx_type(type)->bytes, count ? cells : NEW(arena, char)};
     return tensor_of_loaded(node->script, node->script->label, stored);
+}
+
+// A single number goes into the script, where training leaves it alone.
+static Tensor constant_tensor(const Node *node, const OnnxAttribute *value) {
+    Script *script = node->script;
+    Tensor tensor = tensor_of_stored(script, script->label, value->t, node->folder);
+    if (type_is_float(tensor.type) && size_is(tensor_cell_count(script, &tensor), 1)) {
+        tensor.cells->scalar = tensor_number(script, &tensor, 0);
+    }
+    return tensor;
 }
 
 static Tensor translate_constant(Node *node) {
     OnnxAttribute *value = node_attribute(node, "value", ONNX_ATTRIBUTE(TENSOR));
     if (value) {
-        return tensor_of_stored(node->script, node->script->label, value->t, node->folder);
+        return constant_tensor(node, value);
     }
     if ((value = node_attribute(node, "value_float", ONNX_ATTRIBUTE(FLOAT)))) {
         return constant_of(node, ONNX_TYPE(FLOAT), &value->f, 1, false);
@@ -44,11 +55,8 @@ static Tensor translate_constant(Node *node) {
 static Tensor translate_constant_of_shape(Node *node) {
     Script *script = node->script;
     const OnnxAttribute *attribute = node_attribute(node, "value", ONNX_ATTRIBUTE(TENSOR));
-    Tensor value = attribute ? tensor_of_stored(script, script->label, attribute->t, node->folder)
+    Tensor value = attribute ? constant_tensor(node, attribute)
                              : tensor_of_zero(script, onnx_type(ONNX_TYPE(FLOAT)));
-    if (type_is_float(value.type)) {
-        value = tensor_of_scalar(script, value.type, tensor_number(script, &value, 0));
-    }
     Sizes shape = sizes_of(script, node_integers(node, NULL, 0));
     return fill(script, &value, &shape);
 }

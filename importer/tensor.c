@@ -18,12 +18,16 @@ Size sizes_product(Script *script, const Sizes *sizes, int first, int end) {
     return product;
 }
 
-const char *sizes_text(Script *script, const Sizes *sizes) {
-    const char *text = "";
-    for (int axis = 0; axis < sizes->rank; axis++) {
-        text = SPELL(script, "%s%s%s", text, axis ? ", " : "", size_text(script, sizes->at[axis]));
+static const char *joined(Script *script, const Size *sizes, int count, const char *separator) {
+    const char **texts = NEW_ARRAY(&script->arena, const char *, count);
+    for (int i = 0; i < count; i++) {
+        texts[i] = size_text(script, sizes[i]);
     }
-    return text;
+    return script_join(script, texts, count, separator);
+}
+
+const char *sizes_text(Script *script, const Sizes *sizes) {
+    return joined(script, sizes->at, sizes->rank, ", ");
 }
 
 static Tensor tensor_of(Script *script, const OnnxType *type, const Sizes *shape, Cells cells) {
@@ -100,7 +104,7 @@ Tensor tensor_of_loaded(Script *script, const char *name, const OnnxTensor *stor
     int64_t count = tensor_cell_count(script, &tensor).factor;
     if (type_is_float(tensor.type) && shape.rank == 0) {
         tensor.cells->scalar = tensor_number(script, &tensor, 0);
-    } else if (!type_is_float(tensor.type) && count <= MAX_ENTRIES) {
+    } else if (!type_is_float(tensor.type) && tensor.type->digits < 64 && count <= MAX_ENTRIES) {
         Size *entries = NEW_ARRAY(&script->arena, Size, count);
         for (int i = 0; i < count; i++) {
             entries[i] = known(onnx_tensor_integer(stored, i));
@@ -174,10 +178,7 @@ static const char *list_entries(Script *script, const Size *entries, int count, 
     for (int i = 0; i < count; i++) {
         are_known &= size_is_known(entries[i]);
     }
-    const char *list = count ? size_text(script, entries[0]) : "0";
-    for (int i = 1; i < count; i++) {
-        list = SPELL(script, "%s%s %s", list, are_known ? "" : ",", size_text(script, entries[i]));
-    }
+    const char *list = count ? joined(script, entries, count, are_known ? " " : ", ") : "0";
     const char *form = count <= 1 ? "%s" : are_known ? "\"%s\"" : "as.matrix(list(%s))";
     return in_shape(script, SPELL(script, form, list), rows, cols);
 }

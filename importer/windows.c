@@ -6,7 +6,8 @@
 typedef struct Windows {
     int rank;
     Sizes size, window, stride, dilation, before, after, count;
-    bool is_plain; // no dilation, and no window that hangs over the padding
+    bool is_dilated, may_overhang; // the padding
+    bool is_plain;
 } Windows;
 
 // Part `part` of an attribute that has `parts` values for each axis.
@@ -64,7 +65,8 @@ static void count_windows(const Node *node, Windows *w, int axis) {
             divided_up(script, size_add(script, w->size.at[axis], w->before.at[axis]), stride);
         w->count.at[axis] = size_min(script, divided_up(script, room, stride), starts);
     }
-    w->is_plain &= size_is(w->dilation.at[axis], 1) && size_equals(w->count.at[axis], count);
+    w->is_dilated |= !size_is(w->dilation.at[axis], 1);
+    w->may_overhang |= !size_equals(w->count.at[axis], count);
 }
 
 static Sizes after_channels(Script *script, const Tensor *tensor) {
@@ -87,10 +89,10 @@ static Windows windows_of(const Node *node, const Tensor *filters) {
     w.dilation = listed_sizes(node, "dilations", rank, 0, 1, 1);
     w.before = listed_sizes(node, "pads", rank, 0, 2, 0);
     w.after = listed_sizes(node, "pads", rank, 1, 2, 0);
-    w.is_plain = rank <= 2;
     for (int axis = 0; axis < rank; axis++) {
         count_windows(node, &w, axis);
     }
+    w.is_plain = rank <= 2 && !w.is_dilated && !w.may_overhang;
     return w;
 }
 
@@ -150,7 +152,7 @@ static Tensor convolve_plainly(Node *node, Windows *w, const Sizes *shape) {
                            : "";
     const char *maps =
         DEFINE(script, "conv2d(%s, %s%s, filter_shape=[%s, %s, %s], %s)", images, weights, bias,
-               size_text(script, shape->at[1]), size_text(script, x.shape.at[1]),
+               size_text(script, shape->at[1]), size_text(script, filters->shape.at[1]),
                pair(script, &w->window, 1), image_arguments(script, &x, w));
     return tensor_of_split(script, x.type, shape, maps, 1);
 }
@@ -163,7 +165,7 @@ static Tensor translate_conv(Node *node) {
     Size groups = known(node_int(node, "group", 1));
     size_require_equal(script, x->shape.at[1], size_multiply(script, groups, filters->shape.at[1]));
     Sizes shape = result_shape(script, x, filters->shape.at[0], &w);
-    if (w.is_plain && size_is(groups, 1)) {
+    if (w.is_plain) {
         return convolve_plainly(node, &w, &shape);
     }
     const char *maps = DEFINE(script, "onnx::convolve(%s, %s, %s, images=%s, groups=%s)",
@@ -190,6 +192,9 @@ static Tensor translate_pool(Node *node) {
     for (int axis = 0; axis < w.rank; axis++) {
         w.is_plain &=
             pads_evenly(&w, axis) && (!averages || counts_padding || size_is(w.before.at[axis], 0));
+    }
+    if (counts_padding && w.is_dilated && w.may_overhang) {
+        REFUSE(script, "runtimes disagree on count_include_pad with both dilations and ceil_mode");
     }
     if (!averages && node_wants(node, 1)) {
         bool by_column = node_int(node, "storage_order", 0);

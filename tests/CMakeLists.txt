@@ -11,6 +11,7 @@ add_subdirectory(session)
 add_subdirectory(fuzz)
 add_subdirectory(pictures)
 add_subdirectory(python)
+add_subdirectory(onnx)
 add_subdirectory(installation)
 
 # add_cases(NAME OPTIONS [RUNNER_ARGUMENT...]) runs every DML case through `gram OPTIONS`.

@@ -86,6 +86,11 @@ static int64_t external_count(const OnnxTensor *tensor, const char *key, int64_t
     return text && (end == text || *end) ? -1 : count;
 }
 
+static bool is_under(const char *folder, const char *path) {
+    size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+    return strncmp(path, folder, length) == 0 && path[length] == '/';
+}
+
 // Links are followed before the check, so that none leads out of the folder either.
 static Status find_external(const OnnxTensor *tensor, const char *folder, char path[PATH_MAX],
                             Error *error) {
@@ -94,8 +99,7 @@ static Status find_external(const OnnxTensor *tensor, const char *folder, char p
     char joined[PATH_MAX];
     if (!folder || !realpath(folder, root) ||
         snprintf(joined, sizeof joined, "%s/%s", root, location) >= PATH_MAX ||
-        !realpath(joined, path) || *location == '/' ||
-        strncmp(path, joined, strlen(root) + 1) != 0) {
+        !realpath(joined, path) || *location == '/' || !is_under(root, path)) {
         return FAIL(error,
                     "the tensor '%s' lies in '%s', which is not a file in the model's folder",
                     name_of(tensor), location);

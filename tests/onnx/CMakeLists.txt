@@ -1,0 +1,7 @@
+set(gram "'$<TARGET_FILE:gram>'")
+set(models ${CMAKE_CURRENT_SOURCE_DIR}/test_imports.py)
+add_python_test(onnx/nodes ${CMAKE_CURRENT_SOURCE_DIR}/node_tests.py ${gram} --form mixed)
+add_python_test(onnx/models ${models} ${gram})
+add_python_test(onnx/models_unoptimized ${models} "${gram} -O0" Values Gradients)
+add_python_test(onnx/models_sparse ${models} ${gram} Values)
+set_property(TEST onnx/models_sparse APPEND PROPERTY ENVIRONMENT GRAM_STORAGE=sparse)
