@@ -12,6 +12,7 @@ import onnxruntime
 
 GRAM = str(Path(sys.argv.pop(1)).resolve())
 FIXED_BATCH = {"across_rows"}
+NOT_IMPORTED = {"enlarged", "looked_up"}  # the importer lacks ConvTranspose and ArgMax
 
 
 class Models(unittest.TestCase):
@@ -49,6 +50,16 @@ class Models(unittest.TestCase):
                 inputs = {"X": self.matrix(f"{name}.X").astype(np.float32)}
                 (output,) = onnxruntime.InferenceSession(path).run(["Y"], inputs)
                 self.assert_gives_output(name, output)
+
+    def test_import_agrees(self) -> None:
+        for name in self.is_free.keys() - NOT_IMPORTED:
+            with self.subTest(name):
+                self.gram("onnx", "import", f"{name}.onnx", "-o", name)
+                script = f"""source("{name}/model.dml") as model
+                    Y = model::forward(model::load(), read("{name}.X.csv"))
+                    write(Y, "{name}.again.csv", format="csv")"""
+                self.gram("-s", script)
+                self.assert_gives_output(name, self.matrix(f"{name}.again"))
 
     def test_several_inputs_and_outputs(self) -> None:
         self.gram(
