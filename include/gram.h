@@ -23,6 +23,8 @@ typedef enum GramDevice {
     GRAM_DEVICE_OPENCL,
 } GramDevice;
 
+typedef struct GramJob GramJob; // see gram_job_join
+
 // Zero is the default of every field. The interpreter borrows the strings and streams.
 typedef struct GramOptions {
     GramDevice device;
@@ -52,6 +54,8 @@ typedef struct GramOptions {
     // session holds the paused function's variables. Returning false ends the run with an error.
     // This is the only callback that may use the interpreter.
     bool (*breakpoint)(void *context, Gram *gram, const char *place);
+
+    GramJob *job; // if set, gram_run_* are distributed over it, and every rank must make each call
 } GramOptions;
 
 Gram *gram_new(const GramOptions *wanted); // NULL if memory runs out
@@ -185,6 +189,14 @@ const char *gram_summarize(Gram *gram, const GramValue *value);
 // and up to the machine's memory.
 void gram_set_threads(int count);
 void gram_set_max_memory(size_t bytes);
+
+// Under an MPI launcher, joins its job, and otherwise sets *job to NULL. It sets the two limits
+// above to this rank's share of the machine, and on every rank but the first silences stdout and
+// stderr. On failure it prints why. A job serves one interpreter, on the thread that joined it.
+bool gram_job_join(GramJob **job);
+// Says whether every rank has succeeded. If runs failed, one rank prints its gram_error. After a
+// failure the process must exit, which ends the others. `job` may be NULL.
+bool gram_job_leave(GramJob *job, bool has_succeeded);
 
 // Lists the GPUs that were found, and why any back end is unusable.
 void gram_describe_devices(FILE *stream);

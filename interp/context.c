@@ -1,5 +1,6 @@
 #include "interp/context.h"
 
+#include "lib/dist/partition.h"
 #include "lib/gpu/costs.h"
 #include "lib/matrix/cell_stages.h"
 
@@ -32,6 +33,13 @@ static Status place_and_run(void *opaque, Operation *operation, Error *error) {
     Context *context = opaque;
     TRY(operation_check(operation, error));
     count_work(context, operation);
+    if (context->ranks) {
+        context->partitioner->origin = context->origin;
+        Status status = partitioner_run(context->partitioner, operation, error);
+        if (status != STATUS_DECLINED) {
+            return status;
+        }
+    }
     Status status =
         context->placer ? placer_run(context->placer, operation, error) : STATUS_DECLINED;
     if (status == STATUS_DECLINED) {
@@ -54,6 +62,7 @@ Status context_run_cells(Context *context, Operation *whole, int *failed_step, E
 }
 
 Status context_finish(Context *context, Error *error) {
+    TRY(context->ranks ? partitioner_finish(context->partitioner, error) : STATUS_OK);
     TRY(context->deferred ? deferred_finish(context->deferred, error) : STATUS_OK);
     return context->placer ? placer_finish(context->placer, error) : STATUS_OK;
 }

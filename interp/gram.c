@@ -2,6 +2,7 @@
 #include "interp/builtins/builtins.h"
 #include "interp/installation.h"
 #include "interp/interpreter.h"
+#include "interp/parallel/job.h"
 #include "lib/base/clock.h"
 #include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
@@ -79,6 +80,7 @@ void gram_free(Gram *gram) {
     }
     session_free(&gram->session);
     vm_free(&gram->vm);
+    job_detach(&gram->vm);
     deferred_free(gram->vm.context.deferred);
     if (gram->vm.context.placer) {
         placer_close(gram->vm.context.placer);
@@ -96,7 +98,8 @@ void gram_free(Gram *gram) {
 }
 
 bool gram_is_starting_device(const Gram *gram) {
-    return gram->vm.context.placer && placer_is_starting(gram->vm.context.placer);
+    const Placer *placer = job_placer(&gram->vm.context);
+    return placer && placer_is_starting(placer);
 }
 
 static void write_and_free(Text *text, FILE *stream) {
@@ -114,8 +117,11 @@ void report_costs(Gram *gram) {
     if (vm->depth == 0 && vm->stats && vm->report.length == 0) {
         int rows = gram->options.stats_rows;
         stats_report(vm->stats, rows > 0 ? rows : DEFAULT_STATS_ROWS, &text);
-        if (vm->context.placer) {
-            placer_report(vm->context.placer, &text);
+        if (vm->context.partitioner) {
+            partitioner_report(vm->context.partitioner, &text);
+        }
+        if (job_placer(&vm->context)) {
+            placer_report(job_placer(&vm->context), &text);
         }
         write_and_free(&text, gram->options.stats);
     }
@@ -171,6 +177,7 @@ static Status execute(Gram *gram, const Function *function, Value *arguments, Va
     if (!gram->has_sought_device) { // which takes system calls, even to find none
         TRY(placer_open(choices[gram->options.device], &vm->context.placer, &vm->error));
         gram->has_sought_device = true;
+        TRY(gram->options.job ? job_attach(vm, gram->options.job->ranks) : STATUS_OK);
     }
     TRY(vm_call(vm, function, arguments, function->results.count, results, (Site){0}));
     return context_finish(&vm->context, &vm->error);
@@ -203,6 +210,9 @@ static bool run_script(Gram *gram, const char *path, const char *text) {
     }
     bool succeeds = run_end(run, status);
     report_costs(gram);
+    if (!succeeds && gram->options.job) {
+        text_add(&gram->options.job->complaint, gram_error(gram));
+    }
     return succeeds;
 }
 

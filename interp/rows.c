@@ -51,7 +51,7 @@ static Status run_rows(Vm *vm, const Instruction *instruction, Value *registers)
 
 Status offer_rows(Vm *vm, const Instruction *instruction, Value *registers) {
     Placer *placer = vm->context.placer;
-    if (!placer || !placer_has_device(placer)) {
+    if (!placer || vm->context.ranks || !placer_has_device(placer)) {
         return STATUS_DECLINED;
     }
     Stats *stats = vm->stats;

@@ -1,7 +1,7 @@
 // Conversions, stopping and the clock, and what loops and exists need at run time.
 #include "interp/builtins/builtins.h"
 #include "interp/convert.h"
-#include "lib/base/clock.h"
+#include "interp/parallel/job.h"
 
 #include <math.h>
 
@@ -15,8 +15,8 @@ static Status run_assert(Call *call) {
 
 static Status run_time(Call *call) {
     TRY(context_finish(&call->vm->context, call->error));
-    call->results[0] = int_value(clock_nanoseconds());
-    return STATUS_OK;
+    call->results[0] = int_value(0);
+    return job_read_clock(&call->vm->context, &call->results[0].integer, call->error);
 }
 
 static Status fractional_range(Call *call, const double *bounds) {

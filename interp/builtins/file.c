@@ -5,6 +5,7 @@
 #include "interp/convert.h"
 #include "interp/list.h"
 #include "lib/base/memory.h"
+#include "lib/dist/files.h"
 
 static const Type value_types[] = {
     [DATA_MATRIX] = TYPE_MATRIX, [DATA_FRAME] = TYPE_FRAME, [DATA_LIST] = TYPE_LIST,
@@ -94,8 +95,12 @@ static Status data_to_value(const Call *call, FileData *data, Value *value) {
 
 static Status read_file(Call *call, Options *options) {
     FileData data;
-    TRY(file_read(call->arguments[0].string->chars, options->items, options->count,
-                  call->vm->context.precision, &data, call->error));
+    const Context *context = &call->vm->context;
+    const char *path = call->arguments[0].string->chars;
+    TRY(context->ranks ? partitioner_read(context->partitioner, path, options->items,
+                                          options->count, context->precision, &data, call->error)
+                       : file_read(path, options->items, options->count, context->precision, &data,
+                                   call->error));
     Status status = data_to_value(call, &data, call->results);
     file_data_free(&data);
     return status;
@@ -150,11 +155,17 @@ static Status write_file(Call *call, Options *options) {
         add_default(options, (FileOption){"compression", OPTION_STRING, 0, &deflate, 1});
     }
     fflush(call->vm->output); // the file may be /dev/stdout
-    FileData data = {0};
-    Status status = value_to_data(call->arguments[0], &data, call->error);
+    const Context *context = &call->vm->context;
+    const char *path = call->arguments[1].string->chars;
+    Value value = call->arguments[0];
+    bool is_in_parts = value.type == TYPE_MATRIX && matrix_is_partitioned(value.matrix);
+    FileData data = {.matrix = is_in_parts ? matrix_retain(value.matrix) : NULL};
+    Status status = is_in_parts ? STATUS_OK : value_to_data(value, &data, call->error);
     if (status == STATUS_OK) {
-        status = file_write(call->arguments[1].string->chars, options->items, options->count, &data,
-                            call->error);
+        status = context->ranks
+                     ? partitioner_write(context->partitioner, path, options->items, options->count,
+                                         &data, call->error)
+                     : file_write(path, options->items, options->count, &data, call->error);
     }
     file_data_free(&data);
     return status;

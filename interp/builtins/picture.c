@@ -3,6 +3,7 @@
 #include "interp/builtins/builtins.h"
 #include "interp/convert.h"
 #include "interp/list.h"
+#include "interp/parallel/job.h"
 #include "lib/base/integers.h"
 #include "lib/plot/figure.h"
 
@@ -33,7 +34,11 @@ static Status show(Call *call, Figure *figure) {
     figure->x_label = captions[X_LABEL].string->chars;
     figure->y_label = captions[Y_LABEL].string->chars;
     if (captions[PATH].string->length > 0) {
-        return figure_save(figure, captions[PATH].string->chars, call->error);
+        const Context *context = &call->vm->context;
+        Status status = job_acts_here(context)
+                            ? figure_save(figure, captions[PATH].string->chars, call->error)
+                            : STATUS_OK;
+        return job_agree(context, status, call->error);
     }
     Text picture = {0};
     Status status = display(call->vm, figure, &picture, call->error);

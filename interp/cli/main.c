@@ -8,7 +8,12 @@
 
 static bool run(Repl *repl, const Command *command) {
     bool has_script = command->path || command->text;
+    GramJob *job = command->options.job;
     if (!command->options.check_only && (command->is_interactive || !has_script)) {
+        if (job) {
+            fputs("gram: error: several ranks can run only a script, not the REPL\n", stderr);
+            return false;
+        }
         return repl_run(repl, command->path, command->text);
     }
     if (command->options.profile) { // so that Ctrl-C still gives the profile
@@ -16,8 +21,14 @@ static bool run(Repl *repl, const Command *command) {
     }
     bool succeeds = command->path ? gram_run_file(repl->gram, command->path)
                                   : gram_run_text(repl->gram, "<script>", command->text);
-    print_report(gram_error(repl->gram));
+    print_report(job ? "" : gram_error(repl->gram));
     return succeeds;
+}
+
+static int leave_job(Command *command, int status) {
+    bool all_succeed = gram_job_leave(command->options.job, status == EXIT_SUCCESS);
+    command->options.job = NULL;
+    return all_succeed || status != EXIT_SUCCESS ? status : EXIT_FAILURE;
 }
 
 static int run_script(Command *command) {
@@ -32,7 +43,7 @@ static int run_script(Command *command) {
     command->options.arguments = (const char *const *)command->arguments.items;
     command->options.library_folders = (const char *const *)command->library_folders.items;
     command->options.context = &repl;
-    command->options.breakpoint = repl_pause;
+    command->options.breakpoint = command->options.job ? NULL : repl_pause;
     Gram *gram = repl.gram = gram_new(&command->options);
     if (!gram) {
         fputs("gram: error: out of memory\n", stderr);
@@ -41,7 +52,7 @@ static int run_script(Command *command) {
     bool succeeds = run(&repl, command);
     catch_interrupts(NULL);
     console_close(&repl.console);
-    int status = succeeds ? EXIT_SUCCESS : EXIT_FAILURE;
+    int status = leave_job(command, succeeds ? EXIT_SUCCESS : EXIT_FAILURE);
     if (gram_is_starting_device(gram)) {
         fflush(NULL);
         _Exit(status);
@@ -72,7 +83,11 @@ int main(int count, char **words) {
         return run_onnx_command(words + 2);
     }
     Command command = {0};
+    if (!gram_job_join(&command.options.job)) {
+        return EXIT_FAILURE;
+    }
     int status = count > 0 && command_parse(&command, words + 1) ? perform(&command) : EXIT_USAGE;
+    status = leave_job(&command, status);
     command_free(&command);
     return status;
 }

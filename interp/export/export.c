@@ -4,6 +4,7 @@
 #include "interp/builtins/invocation.h"
 #include "interp/convert.h"
 #include "interp/export/translate.h"
+#include "interp/parallel/job.h"
 #include "lib/base/memory.h"
 
 #include <string.h>
@@ -177,9 +178,12 @@ static void merge_and_write(Export *export, void *context) {
     const Value *arguments = export->call->arguments;
     Draft merged = {.arena = &export->arena};
     export->is_written = draft_merge(&merged, export->traces, export->batches);
-    if (export->is_written &&
-        draft_write(&merged, arguments[FUNCTION].string->chars, arguments[PATH].string->chars,
-                    &export->failure.error) != STATUS_OK) {
+    const Context *here = &export->call->vm->context;
+    Status status = export->is_written && job_acts_here(here)
+                        ? draft_write(&merged, arguments[FUNCTION].string->chars,
+                                      arguments[PATH].string->chars, &export->failure.error)
+                        : STATUS_OK;
+    if (job_agree(here, status, &export->failure.error) != STATUS_OK) {
         failure_escape(&export->failure, (Site){0});
     }
 }

@@ -108,7 +108,10 @@ static bool may_spread(const ActiveLoop *loop) {
     const LoopPlan *plan = loop->plan;
     // Under -seed a plain loop must draw what it would in order.
     bool draws_in_order = plan->effects.draws && !plan->is_parfor && loop->vm->options->has_seed;
-    return !plan->obstacle && !draws_in_order && loop_state(loop, LOOP_COUNTER)->type == TYPE_INT &&
+    // A worker is out of step with the other ranks, so each of them would write, or read its clock.
+    bool acts_on_world = plan->effects.other && loop->vm->context.ranks;
+    return !plan->obstacle && !draws_in_order && !acts_on_world &&
+           loop_state(loop, LOOP_COUNTER)->type == TYPE_INT &&
            (parallel_width() > 1 || rounds_by_chunk(plan)) && vm_may_use_workers(loop->vm);
 }
 
@@ -172,15 +175,24 @@ static Status run_whole_loop(ActiveLoop *loop, bool spreads) {
     return status;
 }
 
+static Status run_share(ActiveLoop *loop) {
+    return run_whole_loop(loop, may_spread(loop));
+}
+
 Status run_fork(Vm *vm, const Code *code, const Instruction *fork, Value *registers) {
     const LoopPlan *plan = fork->detail.loop;
     ActiveLoop loop = {vm, code, plan, registers, .seed = 0};
     const Value *left = loop_state(&loop, LOOP_TURNS_LEFT);
-    bool spreads = assumptions_hold(fork, registers) && may_spread(&loop);
+    bool is_as_planned = assumptions_hold(fork, registers);
+    Status status = is_as_planned ? loop_distribute(&loop, run_share) : STATUS_DECLINED;
+    if (status != STATUS_DECLINED) {
+        return status;
+    }
+    bool spreads = is_as_planned && may_spread(&loop);
     if (plan->is_parfor || (spreads && plan->effects.draws)) {
         return run_whole_loop(&loop, spreads);
     }
-    Status status = spreads ? try_spreading(&loop) : STATUS_DECLINED;
+    status = spreads ? try_spreading(&loop) : STATUS_DECLINED;
     if (status == STATUS_DECLINED && fuse_all_but_last(&loop, left->integer) == STATUS_FAILED) {
         return STATUS_FAILED;
     }

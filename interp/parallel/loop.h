@@ -31,6 +31,19 @@ Status loop_fail_in_turn(Vm *vm, const LoopPlan *plan, Value counter);
 // declines. The result depends on `chunks`, and not on the workers.
 Status loop_spread(const ActiveLoop *loop, int64_t chunks);
 
+// For a variable that is reduced: whether its value allows that, what a share of it starts from,
+// and adding a share, which that takes over.
+static inline bool is_reducible(Value value) {
+    return value.type == TYPE_MATRIX || value.type == TYPE_INT || value.type == TYPE_DOUBLE;
+}
+Status start_partial(Vm *worker, CellFunction reduction, Value whole, Value *partial);
+Status merge_partial(Vm *vm, const LoopPlan *plan, CellFunction reduction, Value *merged,
+                     Value *partial);
+
+// distribute.c: has each rank of a job `run` its share of the turns, or declines.
+typedef Status LoopRunner(ActiveLoop *loop);
+Status loop_distribute(ActiveLoop *loop, LoopRunner *run);
+
 // fused_loop.c: does the work of the next `count` turns, a strip at a time, or declines. It sets
 // neither the counter nor the variables that each turn sets afresh.
 Status loop_run_fused(const ActiveLoop *loop, int64_t count);

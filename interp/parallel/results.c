@@ -3,6 +3,7 @@
 #include "interp/convert.h"
 #include "lib/base/integers.h"
 #include "lib/base/memory.h"
+#include "lib/dist/partition.h"
 #include "lib/matrix/mosaic.h"
 
 // A loan's storage claims to hold its bytes inline, so that they are never freed.
@@ -16,7 +17,7 @@ bool is_stand_in(Value value) {
 }
 
 Status own_cells(Value *value, Error *error) {
-    if (value->type != TYPE_MATRIX || is_stand_in(*value)) {
+    if (value->type != TYPE_MATRIX || is_stand_in(*value) || matrix_is_partitioned(value->matrix)) {
         return STATUS_DECLINED;
     }
     Matrix *matrix = value->matrix;

@@ -53,9 +53,7 @@ static Status prepare_result(Spread *spread, Result *result) {
             spread->chunks = min_int(spread->chunks, MOST_CHUNKS_OF_MATRIX_SUMS);
             spread->is_streamed = true;
         }
-        return value->type == TYPE_MATRIX || value->type == TYPE_INT || value->type == TYPE_DOUBLE
-                   ? STATUS_OK
-                   : STATUS_DECLINED;
+        return is_reducible(*value) ? STATUS_OK : STATUS_DECLINED;
     }
     Status status = *role == ROLE_DIVIDED ? own_cells(value, error) : STATUS_DECLINED;
     if (status != STATUS_DECLINED) {
@@ -104,7 +102,7 @@ static Status open_frame(const Spread *spread, Vm *worker, Value **frame) {
 }
 
 // A sum starts from zero; a minimum or maximum may as well start from what it was.
-static Status start_partial(Vm *worker, CellFunction reduction, Value whole, Value *partial) {
+Status start_partial(Vm *worker, CellFunction reduction, Value whole, Value *partial) {
     if (reduction != CELL_ADD) {
         *partial = value_retain(whole);
     } else if (whole.type != TYPE_MATRIX) {
@@ -193,15 +191,16 @@ static Status replay(Spread *spread, Vm *vm, Journal *journal) {
     return STATUS_OK;
 }
 
-static Status reduce(Vm *vm, const LoopPlan *plan, Result *result, Value *partial) {
-    Value operands[] = {value_take(&result->merged), value_take(partial)};
-    Instruction instruction = {OP_APPLY + (int)result->variable.reduction, .site = plan->site};
+Status merge_partial(Vm *vm, const LoopPlan *plan, CellFunction reduction, Value *merged,
+                     Value *partial) {
+    Value operands[] = {value_take(merged), value_take(partial)};
+    Instruction instruction = {OP_APPLY + (int)reduction, .site = plan->site};
     vm->context.origin = &instruction;
-    Status status = run_apply(&(Call){vm, &instruction, operands, 2, &result->merged, &vm->error});
+    Status status = run_apply(&(Call){vm, &instruction, operands, 2, merged, &vm->error});
     value_release(operands[0]);
     value_release(operands[1]);
-    if (status == STATUS_OK && result->merged.type == TYPE_MATRIX) {
-        status = matrix_to_host(result->merged.matrix, &vm->error);
+    if (status == STATUS_OK && merged->type == TYPE_MATRIX) {
+        status = matrix_to_host(merged->matrix, &vm->error);
     }
     return status == STATUS_OK ? status : vm_fail_at(vm, plan->site, vm->error.message);
 }
@@ -212,7 +211,9 @@ static Status merge_chunk(void *context, int64_t chunk, Vm *vm) {
     for (int i = 0; i < spread->count; i++) {
         Value *partial = &spread->partials[chunk * spread->count + i];
         if (partial->type != TYPE_NONE) {
-            TRY(reduce(vm, spread->loop->plan, &spread->results[i], partial));
+            Result *result = &spread->results[i];
+            TRY(merge_partial(vm, spread->loop->plan, result->variable.reduction, &result->merged,
+                              partial));
         }
     }
     return STATUS_OK;

@@ -4,6 +4,7 @@
 #include "interp/list.h"
 #include "lib/base/integers.h"
 #include "lib/base/memory.h"
+#include "lib/dist/partition.h"
 
 #include <string.h>
 
@@ -68,7 +69,9 @@ Status settle_value(Value *value, Error *error) {
                                           : value_await(value, error);
     }
     const Matrix *matrix = value->matrix;
-    bool is_promise = matrix->values->replica && storage_is_promised(matrix->values);
+    bool is_promise = partition_of(matrix)
+                          ? !matrix_is_partitioned(matrix)
+                          : matrix->values->replica && storage_is_promised(matrix->values);
     return is_promise && shape_cells(matrix->shape) <= MOST_PROMISED_CELLS
                ? matrix_to_host(matrix, error)
                : STATUS_DECLINED;

@@ -1,5 +1,7 @@
 #include "lib/base/memory.h"
 
+#include "lib/base/memory_limit.h"
+
 #include <pthread.h>
 #include <sanitizer/asan_interface.h>
 #include <stdbool.h>
@@ -132,12 +134,18 @@ static Block map_block(size_t bytes) {
     return (Block){start, bytes, start};
 }
 
-static Block acquire_block(size_t bytes, bool *fresh) {
-    Block block = {0};
-    pthread_mutex_lock(&pool.lock);
+// Needs the lock.
+static size_t settle_limit(void) {
     if (pool.limit == 0) {
         pool.limit = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
     }
+    return pool.limit;
+}
+
+static Block acquire_block(size_t bytes, bool *fresh) {
+    Block block = {0};
+    pthread_mutex_lock(&pool.lock);
+    settle_limit();
     if (bytes <= pool.limit && pool.live_bytes <= pool.limit - bytes) {
         int slot = find_idle(bytes);
         if (slot >= 0) {
@@ -217,6 +225,13 @@ size_t buffer_peak_bytes(void) {
     size_t peak = pool.peak_bytes;
     pthread_mutex_unlock(&pool.lock);
     return peak;
+}
+
+size_t buffer_limit(void) {
+    pthread_mutex_lock(&pool.lock);
+    size_t limit = settle_limit();
+    pthread_mutex_unlock(&pool.lock);
+    return limit;
 }
 
 void buffer_set_limit(size_t bytes) {

@@ -41,12 +41,10 @@ static int split_product(const Operation *operation, Split *splits) {
                         CUT_NONE,
                         {left_inner, across(CUT_ROWS, transposed[1])},
                         {CUT_NONE}};
-    bool may_be_sparse =
-        matrix_is_sparse(operation->inputs[0]) && matrix_is_sparse(operation->inputs[1]);
-    return may_be_sparse ? 0 : 3;
+    return 3;
 }
 
-static int list_splits(const Operation *operation, Split *splits) {
+int operation_list_splits(const Operation *operation, Split splits[MAX_SPLITS]) {
     int count = 0;
     switch (operation->kind) {
     case OPERATION_PRODUCT:
@@ -86,6 +84,10 @@ static bool takes_sparse_block(const Operation *operation, Cut cut) {
 }
 
 static bool is_usable(const Operation *operation, const Split *split) {
+    if (operation->kind == OPERATION_PRODUCT && matrix_is_sparse(operation->inputs[0]) &&
+        matrix_is_sparse(operation->inputs[1])) {
+        return false;
+    }
     for (int i = 0; i < operation->input_count; i++) {
         const Matrix *input = operation->inputs[i];
         if (input && matrix_is_sparse(input) && !takes_sparse_block(operation, split->inputs[i])) {
@@ -99,7 +101,7 @@ int operation_splits(const Operation *operation, Split splits[MAX_SPLITS]) {
     if (operation->input_count > MAX_SPLIT_INPUTS || shape_cells(operation->shape) == 0) {
         return 0;
     }
-    int count = list_splits(operation, splits);
+    int count = operation_list_splits(operation, splits);
     int kept = 0;
     for (int i = 0; i < count; i++) {
         if (is_usable(operation, &splits[i])) {

@@ -17,7 +17,8 @@ typedef struct Split {
     uint8_t outputs[MAX_OPERATION_OUTPUTS];
 } Split;
 
-// Gives their number.
+// Both give their number. The second leaves out those that a pipeline cannot run.
+int operation_list_splits(const Operation *operation, Split splits[MAX_SPLITS]);
 int operation_splits(const Operation *operation, Split splits[MAX_SPLITS]);
 
 // How well a split suits the operation alone: long, and preferably along contiguous rows.

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     PIECE_BYTES = 1 << 30,
@@ -108,7 +109,7 @@ bool ranks_leave(Ranks *ranks, const char *complaint) {
     Parting parting = {ranks, .absent = ranks->count - 1, .any_failed = complaint != NULL};
     Status status = part(&parting, complaint != NULL, &error);
     if (complaint && !parting.is_excused) {
-        fputs(complaint, stderr);
+        dprintf(STDERR_FILENO, "%s", complaint);
         if (status == STATUS_OK && parting.absent > 0) {
             status = tell_others(ranks, NOTICE_COMPLAINED, &error);
         }
@@ -117,7 +118,7 @@ bool ranks_leave(Ranks *ranks, const char *complaint) {
         status = ranks->transport->stop(&error);
     }
     if (status != STATUS_OK && !complaint) {
-        fprintf(stderr, "gram: error: %s\n", error.message);
+        dprintf(STDERR_FILENO, "gram: error: %s\n", error.message);
     }
     memory_free(ranks);
     return status == STATUS_OK && !parting.any_failed;

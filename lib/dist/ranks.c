@@ -45,6 +45,18 @@ Status ranks_broadcast(Ranks *ranks, void *bytes, int64_t size, int root, Error 
     return record(ranks, COLLECTIVE_BROADCAST, around_ring(ranks, size), start);
 }
 
+Status ranks_agree(Ranks *ranks, Status status, Error *error) {
+    double lowest = status == STATUS_OK ? ranks->count : ranks->self;
+    TRY(ranks_all_reduce(ranks, &lowest, 1, PRECISION_DOUBLE, AGGREGATE_MIN, error));
+    if (lowest == ranks->count) {
+        return status;
+    }
+    Error agreed = lowest == ranks->self ? *error : (Error){0};
+    TRY(ranks_broadcast(ranks, &agreed, sizeof agreed, (int)lowest, error));
+    *error = agreed;
+    return STATUS_FAILED;
+}
+
 static Status gather_at_once(const Ranks *ranks, void *bytes, const int64_t *starts, Error *error) {
     int *sizes = memory_allocate(ranks->count, 2 * sizeof(int));
     if (!sizes) {

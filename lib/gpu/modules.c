@@ -8,6 +8,8 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
+static int preferred_gpu;
+
 // In the order of preference.
 static struct Module {
     DeviceChoice choice;
@@ -23,11 +25,26 @@ Status module_load(const char *name, const Backend **backend, Error *error) {
     return *backend ? STATUS_OK : FAIL(error, "%s", dlerror());
 }
 
+void modules_prefer_gpu(int ordinal) {
+    preferred_gpu = ordinal;
+}
+
+static int count_gpus(const Backend *backend, Error *error) {
+    int count = 0;
+    DeviceInfo info;
+    for (int i = 0; backend->probe(i, &info, error) == STATUS_OK; i++) {
+        count += !info.lack && !info.is_cpu;
+    }
+    return count;
+}
+
 Status module_choose(const Backend *backend, bool accepts_cpu, int *index, Error *error) {
     *index = -1;
     DeviceInfo info;
+    int64_t to_pass =
+        preferred_gpu > 0 ? preferred_gpu % max_int(count_gpus(backend, error), 1) : 0;
     for (int i = 0; backend->probe(i, &info, error) == STATUS_OK; i++) {
-        if (!info.lack && !info.is_cpu) {
+        if (!info.lack && !info.is_cpu && to_pass-- == 0) {
             *index = i;
             break;
         }

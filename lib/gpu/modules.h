@@ -11,6 +11,9 @@ Status module_load(const char *name, const Backend **backend, Error *error);
 // The first usable device that is not the CPU, or else, if `accepts_cpu`, the first that is.
 Status module_choose(const Backend *backend, bool accepts_cpu, int *index, Error *error);
 
+// Makes module_choose pass over this many GPUs, starting again after the last. For the process.
+void modules_prefer_gpu(int ordinal);
+
 // With DEVICE_AUTO: a GPU of any back end.
 Status modules_find_device(DeviceChoice choice, Device **device, Error *error);
 

@@ -61,8 +61,9 @@ static void widen(const Array *array, int64_t first, int64_t count, double *out)
 // Cells `begin` to `end` - 1 of an array that lies by rows.
 static void put_cells(const Array *array, const Assembly *assembly, int64_t begin, int64_t end) {
     Matrix *matrix = assembly->matrix;
+    int64_t above = assembly->first * matrix->shape.cols;
     if (!matrix_is_sparse(matrix) && matrix->precision == PRECISION_DOUBLE) {
-        widen(array, begin, end - begin, matrix_value_address(matrix, begin));
+        widen(array, begin, end - begin, matrix_value_address(matrix, begin - above));
         return;
     }
     double strip[STRIP];
@@ -71,7 +72,8 @@ static void put_cells(const Array *array, const Assembly *assembly, int64_t begi
         widen(array, begin, count, strip);
         if (!matrix_is_sparse(matrix)) {
             layout_kernels(matrix->precision)
-                ->narrow(matrix_value_address(matrix, begin), count, strip, (Shape){1, count});
+                ->narrow(matrix_value_address(matrix, begin - above), count, strip,
+                         (Shape){1, count});
             continue;
         }
         for (int64_t i = 0; i < count; i++) {
@@ -116,8 +118,8 @@ static void put_band(void *context, int64_t band, int worker) {
     const Bands *bands = context;
     const Array *array = bands->array;
     Shape shape = bands->assembly->shape;
-    int64_t begin = band * bands->height;
-    int64_t end = min_int(begin + bands->height, shape.rows);
+    int64_t begin = bands->assembly->first + band * bands->height;
+    int64_t end = min_int(begin + bands->height, assembly_end(bands->assembly));
     if (array->is_column_major) {
         put_transposed(array, bands->assembly, begin, end);
         return;
@@ -134,7 +136,7 @@ static Status put_bands(void *context, const Assembly *assembly, Error *error) {
     bands->assembly = assembly;
     bands->height = round_up(divide_up(CELLS_PER_TASK, max_int(1, assembly->shape.cols)),
                              bands->array->is_column_major ? TRANSPOSED_ROWS : 1);
-    parallel_for(divide_up(assembly->shape.rows, bands->height), put_band, bands);
+    parallel_for(divide_up(assembly->matrix->shape.rows, bands->height), put_band, bands);
     return STATUS_OK;
 }
 
@@ -168,7 +170,9 @@ Status array_read(const Array *array, Precision precision, Matrix **result, Erro
                     "its header promises",
                     array->part->path, present, sides[0], sides[1]);
     }
-    Assembly assembly = {.shape = {(int64_t)sides[0], (int64_t)sides[1]}, .precision = precision};
+    Assembly assembly = {.shape = {(int64_t)sides[0], (int64_t)sides[1]},
+                         .precision = precision,
+                         .filter = array->filter};
     assembly.nonzeros = estimate_nonzeros(array, shape_cells(assembly.shape));
     return assemble(assembly, put_bands, &(Bands){.array = array}, result, error);
 }

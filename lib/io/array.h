@@ -2,6 +2,7 @@
 #ifndef GRAM_IO_ARRAY_H
 #define GRAM_IO_ARRAY_H
 
+#include "lib/io/rows.h"
 #include "lib/io/sink.h"
 #include "lib/io/source.h"
 #include "lib/matrix/matrix.h"
@@ -49,6 +50,7 @@ typedef struct Array {
     bool is_column_major;
     int rank;
     int64_t sizes[MAX_RANK];
+    RowFilter *filter; // may be NULL
 } Array;
 
 // Gives a row for each index of the first dimension. Fails unless the sizes fit the bytes exactly.

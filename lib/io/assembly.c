@@ -64,9 +64,17 @@ static Status tidy_rows(Matrix *sparse, Error *error) {
 
 Status assemble(Assembly assembly, CellPass *pass, void *context, Matrix **result, Error *error) {
     bool is_sparse = format_prefers_sparse(assembly.shape, assembly.nonzeros);
+    Shape kept = assembly.shape;
+    RowFilter *filter = assembly.filter;
+    if (filter) {
+        *filter = (RowFilter){filter->choose, filter->context, kept, .count = kept.rows};
+        filter->choose(filter);
+        assembly.first = filter->first;
+        kept.rows = filter->count;
+    }
     *result = assembly.matrix =
-        is_sparse ? sparse_new_outline(assembly.shape, assembly.precision, error)
-                  : matrix_new_dense(assembly.shape, assembly.precision, assembly.contents, error);
+        is_sparse ? sparse_new_outline(kept, assembly.precision, error)
+                  : matrix_new_dense(kept, assembly.precision, assembly.contents, error);
     if (!*result) {
         return STATUS_FAILED;
     }

@@ -3,6 +3,7 @@
 #define GRAM_IO_ASSEMBLY_H
 
 #include "lib/io/cells.h"
+#include "lib/io/rows.h"
 #include "lib/matrix/sparse_edit.h"
 
 typedef struct Assembly {
@@ -10,8 +11,10 @@ typedef struct Assembly {
     Precision precision;
     int64_t nonzeros;  // an estimate, which only chooses the storage
     Contents contents; // CONTENTS_UNSET if a pass puts every cell
+    RowFilter *filter; // may be NULL
     // Set by assemble.
     Matrix *matrix;
+    int64_t first; // the row at which `matrix` starts; cells outside it are dropped
     bool is_counting;
 } Assembly;
 
@@ -22,10 +25,18 @@ typedef Status CellPass(void *context, const Assembly *assembly, Error *error);
 // The caller releases *result even after a failure.
 Status assemble(Assembly assembly, CellPass *pass, void *context, Matrix **result, Error *error);
 
+static inline int64_t assembly_end(const Assembly *assembly) {
+    return assembly->first + assembly->matrix->shape.rows;
+}
+
 // For a cell that may have been put before.
 static inline void assembly_replace(const Assembly *assembly, int64_t row, int64_t col,
                                     double value) {
     Matrix *matrix = assembly->matrix;
+    row -= assembly->first;
+    if ((uint64_t)row >= (uint64_t)matrix->shape.rows) {
+        return;
+    }
     if (!matrix_is_sparse(matrix)) {
         matrix_store(matrix, row * matrix->stride + col, value);
     } else if (assembly->is_counting) {

@@ -91,11 +91,21 @@ static Status read_block(void *context, const Record *record, Cursor *cursor, Er
     return STATUS_OK;
 }
 
+// A band beyond the matrix is read by all, so that it is refused.
+static bool is_left_to_others(const Reading *reading, int64_t band) {
+    const Assembly *assembly = reading->assembly;
+    Block block = block_at(assembly->shape, reading->block_size, band, 1);
+    return block.shape.rows > 0 &&
+           (block.row >= assembly_end(assembly) || block.row + block.shape.rows <= assembly->first);
+}
+
 // Threads must not share a row, so the first block of each band stands for them all.
 static Status read_band(void *context, int64_t index, Error *error) {
-    const Sequence *sequence = &((const Reading *)context)->sequence;
+    const Reading *reading = context;
+    const Sequence *sequence = &reading->sequence;
     const Record *records = sequence->records;
-    if (index > 0 && records[index - 1].row == records[index].row) {
+    if ((index > 0 && records[index - 1].row == records[index].row) ||
+        is_left_to_others(reading, records[index].row)) {
         return STATUS_OK;
     }
     for (int64_t i = index; i < sequence->count && records[i].row == records[index].row; i++) {
@@ -122,11 +132,14 @@ static int64_t estimate_nonzeros(const Sequence *sequence, const Description *de
     return bytes / SPARSE_CELL_BYTES;
 }
 
+static int64_t count_blocks(const Reading *reading, Shape shape) {
+    return divide_up(shape.rows, reading->block_size) * divide_up(shape.cols, reading->block_size);
+}
+
 // SystemDS may leave out empty blocks, so only `nnz` tells that from a file that was cut short.
 static Status check_complete(const Reading *reading, const Description *description,
                              const Matrix *matrix, Error *error) {
-    int64_t blocks = divide_up(matrix->shape.rows, reading->block_size) *
-                     divide_up(matrix->shape.cols, reading->block_size);
+    int64_t blocks = count_blocks(reading, matrix->shape);
     if (reading->sequence.count >= blocks ||
         (double)count_nonzeros(matrix) >= description_number(description, KEY_NNZ, 0)) {
         return STATUS_OK;
@@ -148,6 +161,8 @@ Status binary_read(Source *source, const Description *description, Precision pre
     }
     if (status == STATUS_OK) {
         assembly.nonzeros = estimate_nonzeros(&reading.sequence, description);
+        bool is_full = reading.sequence.count >= count_blocks(&reading, assembly.shape);
+        assembly.filter = is_full ? description->filter : NULL; // else all must be counted
         status = assemble(assembly, read_bands, &reading, result, error);
     }
     if (status == STATUS_OK) {
@@ -234,6 +249,7 @@ static void group_by_block(const Matrix *sparse, const Block *first, int64_t siz
 static Status write_band(SequenceWriter *writer, const Matrix *matrix, int64_t band, Error *error) {
     int64_t size = writer->block_size;
     int64_t blocks = max_int(1, divide_up(matrix->shape.cols, size));
+    int64_t bands_above = writer->sink->first_row / size;
     Block block = block_at(matrix->shape, size, band, 1);
     bool is_sparse = matrix_is_sparse(matrix);
     int64_t count =
@@ -251,7 +267,7 @@ static Status write_band(SequenceWriter *writer, const Matrix *matrix, int64_t b
         } else {
             add_dense_block(&writer->value, &block, matrix);
         }
-        status = sequence_add(writer, band, i + 1, error);
+        status = sequence_add(writer, bands_above + band, i + 1, error);
     }
     buffer_free(cells);
     memory_free(starts);

@@ -103,8 +103,9 @@ static Status check_count(const Listing *listing, int64_t count, const char *pat
                       count, listing->promised);
 }
 
-static Status read_cells(Listing *listing, const char *path, Precision precision, Matrix **result,
-                         Error *error) {
+static Status read_cells(Listing *listing, const Description *description, Precision precision,
+                         Matrix **result, Error *error) {
+    const char *path = description->path;
     Lines *lines = &listing->lines;
     TRY(lines_count(lines, error));
     if (lines->count > 1 || !listing->has_indexes) { // a lone line may be the one for no cells
@@ -112,14 +113,14 @@ static Status read_cells(Listing *listing, const char *path, Precision precision
     }
     int64_t nonzeros = listing->has_indexes ? lines->count : lines_estimate_nonzeros(lines, ' ');
     Assembly assembly = {listing->shape, precision, listing->mirror ? 2 * nonzeros : nonzeros,
-                         .contents = CONTENTS_ZERO};
+                         .contents = CONTENTS_ZERO, .filter = description->filter};
     TRY(assemble(assembly, put_cells, listing, result, error));
     return check_count(listing, listing->listed, path, error);
 }
 
-static Status finish(Listing *listing, const char *path, Precision precision, Matrix **result,
-                     Error *error) {
-    Status status = read_cells(listing, path, precision, result, error);
+static Status finish(Listing *listing, const Description *description, Precision precision,
+                     Matrix **result, Error *error) {
+    Status status = read_cells(listing, description, precision, result, error);
     buffer_free(listing->cells);
     lines_free(&listing->lines);
     return status;
@@ -130,7 +131,7 @@ Status text_read(Source *source, const Description *description, Precision preci
     Listing listing = {.has_indexes = true, .has_values = true, .promised = -1};
     TRY(description_need_shape(description, "text", &listing.shape, error));
     TRY(lines_start(&listing.lines, source, error));
-    return finish(&listing, description->path, precision, result, error);
+    return finish(&listing, description, precision, result, error);
 }
 
 // %%MatrixMarket matrix coordinate|array real|integer|pattern general|symmetric|skew-symmetric
@@ -192,5 +193,5 @@ Status market_read(Source *source, const Description *description, Precision pre
         return lines_blame(lines, part, line.begin, error);
     }
     TRY(description_check_shape(description, listing.shape, error));
-    return finish(&listing, description->path, precision, result, error);
+    return finish(&listing, description, precision, result, error);
 }

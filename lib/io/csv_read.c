@@ -152,7 +152,8 @@ static Status read_row(void *context, Span line, int64_t row, Error *error) {
 static Status read_rows(void *context, const Assembly *assembly, Error *error) {
     Csv *csv = context;
     csv->assembly = assembly;
-    return lines_read(&csv->lines, read_row, csv, error);
+    Lines kept = lines_around(&csv->lines, assembly->first, assembly_end(assembly));
+    return lines_read(&kept, read_row, csv, error);
 }
 
 static Status read_matrix(Csv *csv, Precision precision, Matrix **result, Error *error) {
@@ -162,7 +163,10 @@ static Status read_matrix(Csv *csv, Precision precision, Matrix **result, Error 
     TRY(count_columns(csv, skip_header(csv), &shape.cols, error));
     TRY(count_rows(csv, shape.cols, error));
     shape.rows = shape.cols == 0 && shape.rows >= 0 ? shape.rows : csv->lines.count;
-    Assembly assembly = {.shape = shape, .precision = precision, .nonzeros = shape_cells(shape)};
+    Assembly assembly = {.shape = shape,
+                         .precision = precision,
+                         .nonzeros = shape_cells(shape),
+                         .filter = csv->description->filter};
     if (csv->dialect.fill == 0) {
         assembly.nonzeros = lines_estimate_nonzeros(&csv->lines, csv->dialect.separator[0]);
     }

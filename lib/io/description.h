@@ -48,6 +48,7 @@ typedef struct Description {
     const char *path;
     const FileOption *options; // of the call
     int option_count;
+    RowFilter *filter;            // may be NULL
     FileOption values[KEY_COUNT]; // a key that is not given has no name
     // What the values from a .mtd point into.
     struct json_t *json;

@@ -3,6 +3,7 @@
 #define GRAM_IO_FILE_H
 
 #include "lib/frame/frame.h"
+#include "lib/io/rows.h"
 
 typedef enum OptionType { OPTION_BOOLEAN, OPTION_NUMBER, OPTION_STRING, OPTION_STRINGS } OptionType;
 
@@ -28,7 +29,8 @@ typedef enum DataType {
 // It owns all that it points to.
 typedef struct FileData {
     DataType type;
-    Matrix *matrix; // on the host
+    Matrix *matrix;        // on the host, unless there are `rows`
+    const RowSource *rows; // borrowed; if set, `matrix` gives only the shape
     Frame *frame;
     Text scalar; // spelt as in the file; the caller converts it
     struct FileData *entries;
@@ -42,6 +44,10 @@ void file_data_free(FileData *data);
 // On success the caller frees the data.
 Status file_read(const char *path, const FileOption *options, int option_count, Precision precision,
                  FileData *data, Error *error);
+
+// The same, but of a matrix it may give only the rows that the filter chooses.
+Status file_read_rows(const char *path, const FileOption *options, int option_count,
+                      Precision precision, RowFilter *filter, FileData *data, Error *error);
 
 // Replaces the file and its .mtd atomically, or not at all. Creates missing folders.
 Status file_write(const char *path, const FileOption *options, int option_count,

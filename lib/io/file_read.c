@@ -127,10 +127,11 @@ static Status read_in_format(Source *source, const Description *description, Pre
         return format->read_frame(source, description, &data->frame, error);
     }
     TRY(format->read_matrix(source, description, precision, &data->matrix, error));
+    const RowFilter *filter = description->filter;
+    Shape shape = filter && filter->whole.rows > 0 ? filter->whole : data->matrix->shape;
     // libsvm's cols leaves out the label, so its reader has checked.
-    return format->read_matrix == libsvm_read
-               ? STATUS_OK
-               : description_check_shape(description, data->matrix->shape, error);
+    return format->read_matrix == libsvm_read ? STATUS_OK
+                                              : description_check_shape(description, shape, error);
 }
 
 static Status read_described(Source *source, Description *description, Precision precision,
@@ -159,9 +160,15 @@ static Status read_described(Source *source, Description *description, Precision
 
 Status file_read(const char *path, const FileOption *options, int option_count, Precision precision,
                  FileData *data, Error *error) {
+    return file_read_rows(path, options, option_count, precision, NULL, data, error);
+}
+
+Status file_read_rows(const char *path, const FileOption *options, int option_count,
+                      Precision precision, RowFilter *filter, FileData *data, Error *error) {
     *data = (FileData){.type = DATA_MATRIX};
     Description description;
     TRY(description_start(&description, path, options, option_count, IN_READ, error));
+    description.filter = filter;
     Source source = {0};
     Status status = read_described(&source, &description, precision, data, error);
     source_close(&source);

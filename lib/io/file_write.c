@@ -1,5 +1,6 @@
 #include "lib/io/cells.h"
 #include "lib/io/formats.h"
+#include "lib/io/sequence.h"
 
 typedef struct Writing {
     Description description;
@@ -46,6 +47,28 @@ static Status write_frame(Writing *writing, const Frame *frame, Error *error) {
                : writing->format->write_frame(&writing->sink, &writing->description, frame, error);
 }
 
+static Status write_in_bands(Writing *writing, const RowSource *rows, Shape shape, Error *error) {
+    int64_t unit = 1;
+    if (writing->format->write_matrix == binary_write) {
+        TRY(block_size_of(&writing->description, &unit, error));
+    }
+    int64_t height = round_up(divide_up(rows->band_cells, max_int(shape.cols, 1)), unit);
+    description_set_number(&writing->description, KEY_NNZ, rows->nonzeros);
+    Status status = STATUS_OK;
+    for (int64_t first = 0; status == STATUS_OK && first < shape.rows; first += height) {
+        Matrix *band = NULL;
+        status =
+            rows->fetch(rows->context, first, min_int(height, shape.rows - first), &band, error);
+        if (status == STATUS_OK) {
+            writing->sink.first_row = first;
+            status =
+                writing->format->write_matrix(&writing->sink, &writing->description, band, error);
+        }
+        matrix_release(band);
+    }
+    return status;
+}
+
 static Status write_data(Writing *writing, const FileData *data, Error *error) {
     Description *description = &writing->description;
     const Format *format = writing->format;
@@ -67,6 +90,9 @@ static Status write_data(Writing *writing, const FileData *data, Error *error) {
         return sink_write(sink, data->scalar.chars, data->scalar.length, error);
     }
     description_set_shape(description, data->matrix->shape);
+    if (data->rows) {
+        return write_in_bands(writing, data->rows, data->matrix->shape, error);
+    }
     description_set_number(description, KEY_NNZ, (double)count_nonzeros(data->matrix));
     return format->write_matrix(sink, description, data->matrix, error);
 }

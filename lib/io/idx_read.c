@@ -12,6 +12,7 @@ Status idx_read(Source *source, const Description *description, Precision precis
     Array array = {.part = source->parts,
                    .type = element_type_of(code, NOTATION_IDX),
                    .is_big_endian = true,
+                   .filter = description->filter,
                    .rank = (int)take_unsigned(&cursor, 1)};
     for (int axis = 0; axis < min_int(array.rank, MAX_RANK); axis++) {
         array.sizes[axis] = (uint32_t)take_int32(&cursor);

@@ -80,7 +80,8 @@ static Status read_line(void *context, Span line, int64_t row, Error *error) {
 static Status read_lines(void *context, const Assembly *assembly, Error *error) {
     Libsvm *libsvm = context;
     libsvm->assembly = assembly;
-    return lines_read(&libsvm->lines, read_line, libsvm, error);
+    Lines kept = lines_around(&libsvm->lines, assembly->first, assembly_end(assembly));
+    return lines_read(&kept, read_line, libsvm, error);
 }
 
 // The .mtd that SystemDS writes counts the label, although its reader does not.
@@ -96,14 +97,15 @@ static Status read_matrix(Libsvm *libsvm, const Description *description, Precis
     TRY(lines_count(&libsvm->lines, error));
     int64_t given = given_features(description);
     libsvm->most_features = given >= 0 ? given : MAX_DIMENSION - 1;
-    TRY(read_lines(libsvm, NULL, error));
+    TRY(lines_read(&libsvm->lines, read_line, libsvm, error));
     libsvm->most_features = max_int(given, libsvm->features);
     Shape shape = {libsvm->lines.count, libsvm->most_features + 1};
     int64_t rows = description_shape(description).rows;
     if (rows >= 0 && rows != shape.rows) {
         return description_check_shape(description, shape, error);
     }
-    Assembly assembly = {shape, precision, libsvm->pairs + shape.rows, .contents = CONTENTS_ZERO};
+    Assembly assembly = {shape, precision, libsvm->pairs + shape.rows, .contents = CONTENTS_ZERO,
+                         .filter = description->filter};
     return assemble(assembly, read_lines, libsvm, result, error);
 }
 

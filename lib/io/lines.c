@@ -148,6 +148,18 @@ bool lines_slice(const Lines *lines, int64_t index, Lines *slice) {
     return true;
 }
 
+Lines lines_around(const Lines *lines, int64_t first, int64_t end) {
+    Lines some = *lines;
+    while (some.chunk_count > 0 && some.chunks->first + some.chunks->count <= first) {
+        some.chunks++;
+        some.chunk_count--;
+    }
+    while (some.chunk_count > 0 && some.chunks[some.chunk_count - 1].first >= end) {
+        some.chunk_count--;
+    }
+    return some;
+}
+
 int64_t lines_estimate_nonzeros(const Lines *lines, char separator) {
     int64_t step = divide_up(lines->chunk_count, SAMPLED_CHUNKS);
     double estimate = 0;

@@ -39,6 +39,9 @@ void lines_keep_blank(Lines *lines, bool even_last);
 // Returns false if there are fewer slices.
 bool lines_slice(const Lines *lines, int64_t index, Lines *slice);
 
+// Counted lines `first` to `end` - 1, and perhaps some on either side. The result is borrowed.
+Lines lines_around(const Lines *lines, int64_t first, int64_t end);
+
 // Roughly how many fields of the counted lines are not zero or empty.
 int64_t lines_estimate_nonzeros(const Lines *lines, char separator);
 

@@ -61,7 +61,7 @@ Status npy_read(Source *source, const Description *description, Precision precis
     if (!has_magic || cursor.is_short) {
         return FAIL(error, "%s is not a .npy file", description->path);
     }
-    Array array = {.part = source->parts};
+    Array array = {.part = source->parts, .filter = description->filter};
     TRY(read_dictionary(&array, take_bytes(&cursor, (int64_t)little_endian(length, length_bytes)),
                         error));
     array.bytes = cursor.rest;
@@ -69,7 +69,9 @@ Status npy_read(Source *source, const Description *description, Precision precis
 }
 
 Status npy_write(Sink *sink, Description *description, const Matrix *matrix, Error *error) {
-    (void)description;
+    if (sink->first_row > 0) {
+        return array_write(sink, matrix, error);
+    }
     char header[WRITTEN_HEADER_BYTES] = NPY_MAGIC "\1\0";
     enum { LENGTH = sizeof NPY_MAGIC + 1, DICTIONARY = LENGTH + 2 };
     header[LENGTH] = sizeof header - DICTIONARY;
@@ -77,7 +79,7 @@ Status npy_write(Sink *sink, Description *description, const Matrix *matrix, Err
                                     "{'descr': '<%s', 'fortran_order': False, "
                                     "'shape': (%" PRId64 ", %" PRId64 "), }",
                                     element_code(matrix->precision, NOTATION_NUMPY),
-                                    SHAPE_OF(matrix->shape));
+                                    SHAPE_OF(description_shape(description)));
     memset(header + end, ' ', sizeof header - end);
     header[sizeof header - 1] = '\n';
     TRY(sink_write(sink, header, sizeof header, error));

@@ -192,6 +192,9 @@ Status sequence_start(SequenceWriter *writer, Sink *sink, const Description *des
         return FAIL(error, "cannot write %s: compression must be none or deflate, not \"%s\"",
                     sink->path, compression);
     }
+    if (sink->first_row > 0) {
+        return block_size_of(description, &writer->block_size, error);
+    }
     Text *out = &writer->sink->pending;
     text_add(out, SEQUENCE_MAGIC);
     add_name(out, KINDS[kind].key_class);

@@ -24,6 +24,8 @@ enum {
     OPEN_FOLDERS = 8
 };
 
+#define OPEN_FILES "/proc/self/fd/"
+
 static Status fail_to_write(const char *path, Error *error) {
     return FAIL(error, "cannot write %s: %m", path);
 }
@@ -113,6 +115,24 @@ static int standard_stream(const struct stat *target) {
     return -1;
 }
 
+// Not every file system has files without a name.
+static int open_unnamed(char *temporary) {
+    char *name = basename(temporary);
+    char second = name[1];
+    name[1] = '\0'; // which leaves the folder, as "folder/."
+    int file = access(OPEN_FILES, X_OK) == 0
+                   ? open(temporary, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666)
+                   : -1;
+    name[1] = second;
+    return file;
+}
+
+static bool give_name(const Sink *sink) {
+    char path[sizeof OPEN_FILES + 16];
+    snprintf(path, sizeof path, OPEN_FILES "%d", sink->file);
+    return linkat(AT_FDCWD, path, AT_FDCWD, sink->temporary.chars, AT_SYMLINK_FOLLOW) == 0;
+}
+
 // `replaced` is NULL if there is no file yet.
 static Status open_temporary(Sink *sink, const struct stat *replaced, Error *error) {
     TRY(name_temporary(&sink->temporary, sink->path, "new", error));
@@ -121,7 +141,11 @@ static Status open_temporary(Sink *sink, const struct stat *replaced, Error *err
         return mkdir(sink->temporary.chars, 0777) == 0 ? STATUS_OK
                                                        : fail_to_write(sink->path, error);
     }
-    sink->file = open(sink->temporary.chars, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    sink->file = open_unnamed(sink->temporary.chars);
+    sink->is_unnamed = sink->file >= 0;
+    if (!sink->is_unnamed) {
+        sink->file = open(sink->temporary.chars, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    }
     if (sink->file >= 0 && replaced && S_ISREG(replaced->st_mode)) {
         fchmod(sink->file, replaced->st_mode & 0777);
     }
@@ -248,7 +272,9 @@ static bool close_file(Sink *sink) {
 
 static Status finish_file(Sink *sink, Error *error) {
     TRY(sink_write(sink, NULL, 0, error));
-    return close_file(sink) ? STATUS_OK : fail_to_write(sink->path, error);
+    return (!sink->is_unnamed || give_name(sink)) && close_file(sink)
+               ? STATUS_OK
+               : fail_to_write(sink->path, error);
 }
 
 // Hadoop leaves .NAME.crc beside some files, and would refuse new contents that do not match it.

@@ -12,8 +12,10 @@ typedef struct Sink {
     int file;
     struct gzFile_s *gzip; // if the name ends in .gz
     bool is_folder;
-    Text pending;   // a writer may add to this; it goes out before anything else does
-    Text temporary; // empty for a device or a pipe, which is written directly and gets no .mtd
+    bool is_unnamed;   // until it is complete, so that a killed process leaves nothing behind
+    int64_t first_row; // of the band at hand, where a matrix comes in bands
+    Text pending;      // a writer may add to this; it goes out before anything else does
+    Text temporary;    // empty for a device or a pipe, which is written directly and gets no .mtd
 } Sink;
 
 // Creates missing folders. Close the sink even after a failure.

@@ -49,6 +49,8 @@ static Status count_neighbours(Ranks *ranks, Error *error) {
                 &machine));
     TRY(CHECKED(MPI_Comm_rank, machine, &ranks->local_self));
     TRY(CHECKED(MPI_Comm_size, machine, &ranks->local_count));
+    ranks->machine = (uint64_t)ranks->self;
+    TRY(CHECKED(MPI_Bcast, &ranks->machine, 1, MPI_UINT64_T, 0, machine));
     return CHECKED(MPI_Comm_free, &machine);
 }
 

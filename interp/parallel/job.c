@@ -1,0 +1,148 @@
+#include "interp/parallel/job.h"
+
+#include "include/gram.h"
+#include "lib/base/clock.h"
+#include "lib/base/memory.h"
+#include "lib/base/memory_limit.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Below this, an operation takes about as long as the collective that would follow it.
+enum { LEAST_PARTITIONED_CELLS = 1 << 20 };
+
+// All ranks print the same, so only one is heard. Descriptor 2 stays open for failures.
+static Status mute(Error *error) {
+    FILE *nowhere = freopen("/dev/null", "w", stdout);
+    if (!nowhere) {
+        return FAIL(error, "cannot open /dev/null: %s", strerror(errno));
+    }
+    stderr = nowhere;
+    return STATUS_OK;
+}
+
+static Status join(GramJob **job, Error *error) {
+    Ranks *ranks = NULL;
+    TRY(ranks_join(&ranks, error));
+    if (!ranks) {
+        return STATUS_OK;
+    }
+    if (!(*job = memory_allocate_zeroed(1, sizeof(GramJob)))) {
+        return FAIL_MEMORY(error);
+    }
+    (*job)->ranks = ranks;
+    setvbuf(stdout, NULL, _IOLBF, 0); // another rank's failure may end this one at any time
+    TRY(ranks->self == 0 ? STATUS_OK : mute(error));
+    return ranks_share_machine(ranks, error);
+}
+
+bool gram_job_join(GramJob **job) {
+    Error error;
+    *job = NULL;
+    if (join(job, &error) == STATUS_OK) {
+        return true;
+    }
+    if (*job) {
+        text_format(&(*job)->complaint, "gram: error: %s\n", error.message);
+        gram_job_leave(*job, false);
+    } else {
+        fprintf(stderr, "gram: error: %s\n", error.message);
+    }
+    return false;
+}
+
+bool gram_job_leave(GramJob *job, bool has_succeeded) {
+    if (!job) {
+        return has_succeeded;
+    }
+    fflush(NULL);
+    if (job->ranks->self > 0) {
+        text_format(&job->complaint, "  on rank %d\n", job->ranks->self);
+    }
+    bool succeeds = ranks_leave(job->ranks, has_succeeded ? NULL : text_string(&job->complaint));
+    text_free(&job->complaint);
+    memory_free(job);
+    return succeeds;
+}
+
+static void explain_gather(void *context, Shape shape) {
+    Vm *vm = context;
+    const Instruction *instruction = vm->context.origin;
+    if (vm->explain && instruction) {
+        Text line = {0};
+        text_format(&line, "gathered " SHAPE_FORMAT " at or after %s:%d", SHAPE_OF(shape),
+                    instruction->site.source->path, site_line(instruction->site));
+        vm_explain(vm, &line);
+    }
+}
+
+// Whatever may sway a decision comes from rank 0, or from the rank that has least.
+static Status agree_on_settings(Partitioner *partitioner, Context *context, Error *error) {
+    const char *chosen = getenv("GRAM_PARTITION_CELLS");
+    int64_t cells = chosen ? strtoll(chosen, NULL, 10) : LEAST_PARTITIONED_CELLS;
+    int64_t settings[] = {min_int(max_int(cells, 1), INT64_MAX / 8), (int64_t)context->seed_state};
+    TRY(ranks_broadcast(partitioner->ranks, settings, sizeof settings, 0, error));
+    partitioner->least_cells = settings[0];
+    context->seed_state = (uint64_t)settings[1];
+    partitioner->memory = (double)buffer_limit();
+    return ranks_all_reduce(partitioner->ranks, &partitioner->memory, 1, PRECISION_DOUBLE,
+                            AGGREGATE_MIN, error);
+}
+
+Status job_attach(Vm *vm, Ranks *ranks) {
+    Context *context = &vm->context;
+    Partitioner *partitioner = context->partitioner = memory_allocate(1, sizeof(Partitioner));
+    if (!partitioner) {
+        return FAIL_MEMORY(&vm->error);
+    }
+    *partitioner =
+        (Partitioner){ranks, .placer = context->placer, .on_gather = explain_gather, .context = vm};
+    // Left to choose, each rank would place replicated work by its own timings, and round its own
+    // way.
+    context->placer = vm->options->device == GRAM_DEVICE_AUTO ? NULL : context->placer;
+    if (context->deferred && !(partitioner->deferred = deferred_new(observe_deferred_work, vm))) {
+        return FAIL_MEMORY(&vm->error);
+    }
+    context->ranks = ranks;
+    return agree_on_settings(partitioner, context, &vm->error);
+}
+
+void job_detach(Vm *vm) {
+    Partitioner *partitioner = vm->context.partitioner;
+    if (partitioner) {
+        vm->context.placer = partitioner->placer;
+        deferred_free(partitioner->deferred);
+        memory_free(partitioner);
+    }
+}
+
+Status job_read_clock(const Context *context, int64_t *nanoseconds, Error *error) {
+    TRY(job_agree(context, STATUS_OK, error));
+    *nanoseconds = clock_nanoseconds();
+    return context->ranks
+               ? ranks_broadcast(context->ranks, nanoseconds, sizeof *nanoseconds, 0, error)
+               : STATUS_OK;
+}
+
+Status solo_begin(Vm *vm, Solo *solo) {
+    Context *context = &vm->context;
+    TRY(context_finish(context, &vm->error));
+    *solo = (Solo){vm, .context = *context};
+    memcpy(solo->futile, vm->futile, sizeof vm->futile);
+    context->ranks = NULL;
+    context->placer = context->partitioner->placer;
+    context->partitioner->is_alone = true;
+    return STATUS_OK;
+}
+
+// The ranks did different work, of which none may be remembered: later choices follow from it.
+Status solo_end(const Solo *solo, Status status) {
+    Vm *vm = solo->vm;
+    status = status == STATUS_OK ? context_finish(&vm->context, &vm->error) : status;
+    vm->context = solo->context;
+    vm->context.partitioner->is_alone = false;
+    vm->next_poll = 0;
+    memcpy(vm->futile, solo->futile, sizeof vm->futile);
+    return status;
+}
