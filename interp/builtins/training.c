@@ -11,7 +11,7 @@
 enum {
     MODEL, FEATURES, LABELS, VALIDATION_FEATURES, VALIDATION_LABELS, UPDATE, AGGREGATE, VALIDATE,
     MODE, UPDATE_TYPE, FREQUENCY, EPOCHS, BATCH_SIZE, WORKERS, SCHEME, HYPERPARAMS, BATCHES,
-    AVERAGES, SEED,
+    AVERAGES, SEED, GRADIENT_BITS, GRADIENT_TOPK,
 };
 // clang-format on
 
@@ -62,10 +62,14 @@ static Status read_partition(Call *call, TrainingPlan *plan) {
         plan->seed = context_seed(&call->vm->context, call->arguments[SEED].integer);
     }
     if (call->arguments[WORKERS].type == TYPE_NONE) {
-        call->arguments[WORKERS] = int_value(processor_count());
+        const Ranks *ranks = call->vm->context.ranks;
+        call->arguments[WORKERS] = int_value(ranks ? ranks->count : processor_count());
     }
     TRY(read_count(call, WORKERS, "k", scheme == SCHEME_OVERLAP ? INT64_MAX : rows,
                    &plan->workers));
+    if (scheme == SCHEME_CONTIGUOUS || scheme == SCHEME_RANDOM) { // the last may get no rows
+        plan->workers = divide_up(rows, divide_up(rows, plan->workers));
+    }
     return plan->workers <= MOST_WORKERS
                ? STATUS_OK
                : FAIL(call->error, "paramserv can have at most %d workers, not %" PRId64,
@@ -97,6 +101,26 @@ static Status read_schedule(Call *call, TrainingPlan *plan) {
                : STATUS_OK;
 }
 
+static Status read_compression(Call *call, TrainingPlan *plan) {
+    int64_t bits = call->arguments[GRADIENT_BITS].integer;
+    double fraction = call->arguments[GRADIENT_TOPK].real;
+    if (bits != 16 && bits != 32 && bits != 64) {
+        return FAIL(call->error,
+                    "the gradient_bits of paramserv must be 16, 32 or 64, not %" PRId64, bits);
+    }
+    if (!(fraction > 0 && fraction <= 1)) {
+        return FAIL(call->error,
+                    "the gradient_topk of paramserv must be a fraction above 0, up to 1, not %g",
+                    fraction);
+    }
+    plan->compression = (Compression){(int)bits / 8, fraction};
+    if (plan->merge != MERGE_SUM && compression_loses(plan->compression, PRECISION_DOUBLE)) {
+        return FAIL(call->error, "paramserv compresses only a sum of gradients: gradient_bits and "
+                                 "gradient_topk need utype=\"BSP\", without modelAvg");
+    }
+    return STATUS_OK;
+}
+
 static Status run_paramserv(Call *call) {
     Value *arguments = call->arguments;
     if (arguments[HYPERPARAMS].type == TYPE_NONE) {
@@ -114,6 +138,7 @@ static Status run_paramserv(Call *call) {
                          arguments[LABELS].matrix};
     TRY(read_partition(call, &plan));
     TRY(read_schedule(call, &plan));
+    TRY(read_compression(call, &plan));
     call->results[0] = value_retain(arguments[MODEL]);
     return train(call, &plan, call->results);
 }
@@ -125,6 +150,7 @@ const Builtin training_builtins[] = {
      "string mode = \"LOCAL\", string utype = \"ASP\", string freq = \"EPOCH\", int epochs, "
      "int batchsize = 64, int k = none, string scheme = \"DISJOINT_CONTIGUOUS\", "
      "list hyperparams = none, int nbatches = 1, boolean modelAvg = FALSE, int seed = -1, "
+     "int gradient_bits = 64, double gradient_topk = 1, "
      "int num_backup_workers = 1, string checkpointing = \"NONE\", "
      "string runtime_balancing = \"NONE\", boolean weighting = FALSE, boolean he = FALSE",
      "Trains a model with k workers, each on its share of the rows. The function `upd` gives a "

@@ -3,6 +3,7 @@
 #define GRAM_INTERP_TRAINING_PLAN_H
 
 #include "interp/vm.h"
+#include "lib/dist/compression.h"
 
 typedef enum Scheme {
     SCHEME_CONTIGUOUS,
@@ -25,6 +26,7 @@ typedef struct TrainingPlan {
     Matrix *features, *labels;
     Scheme scheme;
     Merge merge;
+    Compression compression; // loses nothing unless the merge is a sum
     int64_t workers, epochs, batch_size, seed;
     int64_t round_batches; // how many a worker takes between two merges, at most
     bool validates_rounds; // and not only epochs

@@ -3,6 +3,7 @@
 #include "interp/builtins/builtins.h"
 #include "interp/convert.h"
 #include "interp/list.h"
+#include "lib/matrix/mosaic.h"
 
 #include <math.h>
 
@@ -16,15 +17,17 @@ typedef struct Terms {
 } Terms;
 
 static bool is_quantity(Value value) {
-    return value.type == TYPE_INT || value.type == TYPE_DOUBLE;
+    return value.type == TYPE_INT || value.type == TYPE_DOUBLE || value.type == TYPE_PENDING;
 }
 
-static bool are_alike(Value a, Value b) {
-    if (a.type != b.type) {
-        return is_quantity(a) && is_quantity(b);
+static Status check_alike(Value a, Value b, Error *error) {
+    bool has_shape = a.type == TYPE_MATRIX || a.type == TYPE_LIST;
+    if (a.type == b.type ? !has_shape || shape_equal(value_shape(a), value_shape(b))
+                         : is_quantity(a) && is_quantity(b)) {
+        return STATUS_OK;
     }
-    return (a.type != TYPE_MATRIX && a.type != TYPE_LIST) ||
-           shape_equal(value_shape(a), value_shape(b));
+    return FAIL(error, "paramserv cannot add %s and %s, which stand in the same place of two lists",
+                value_describe(a).text, value_describe(b).text);
 }
 
 static Status add_matrices(Call *call, const Terms *terms) {
@@ -70,10 +73,7 @@ static Status add_terms(Call *call, const Terms *terms) {
     Value *first = terms->items[0];
     for (int i = 0; i < terms->count; i++) {
         TRY(value_await(terms->items[i], call->error));
-        if (!are_alike(*first, *terms->items[i])) {
-            return FAIL(call->error, "paramserv cannot add %s and %s, which stand in one place",
-                        value_describe(*first).text, value_describe(*terms->items[i]).text);
-        }
+        TRY(check_alike(*first, *terms->items[i], call->error));
     }
     if (first->type == TYPE_MATRIX) {
         return add_matrices(call, terms);
@@ -105,4 +105,67 @@ Status reports_add(Call *call, Value *reports, int64_t count, double divisor) {
         TRY(add_terms(call, &terms));
     }
     return STATUS_OK;
+}
+
+int64_t report_length(Value report) {
+    int64_t length =
+        report.type == TYPE_MATRIX ? shape_cells(report.matrix->shape) : is_quantity(report);
+    for (int64_t i = 0; report.type == TYPE_LIST && i < report.list->count; i++) {
+        length += report_length(report.list->entries[i].value);
+    }
+    return length;
+}
+
+// The column's next cells, in the shape of `like`.
+static Matrix *next_view(const Matrix *column, int64_t *used, const Matrix *like, Error *error) {
+    int64_t offset = *used;
+    *used += shape_cells(like->shape);
+    return matrix_new_view(column, like->shape, offset, like->shape.cols, error);
+}
+
+static Status flatten(Value *value, Value like, Matrix *column, int64_t *used, Error *error) {
+    TRY(check_alike(like, *value, error));
+    TRY(value_await(value, error));
+    if (is_quantity(*value)) {
+        matrix_store(column, (*used)++, value_real(*value));
+    } else if (value->type == TYPE_MATRIX) {
+        TRY(matrix_to_host(value->matrix, error));
+        Matrix *place = next_view(column, used, value->matrix, error);
+        if (!place) {
+            return STATUS_FAILED;
+        }
+        Piece piece = {{0, 0, place->shape}, .source = value->matrix};
+        mosaic_paint(&(Mosaic){place->shape, place->precision, &piece, 1}, place);
+        matrix_release(place);
+    }
+    for (int64_t i = 0; value->type == TYPE_LIST && i < value->list->count; i++) {
+        TRY(flatten(&value->list->entries[i].value, like.list->entries[i].value, column, used,
+                    error));
+    }
+    return STATUS_OK;
+}
+
+Status report_flatten(Value *report, Value like, Matrix *column, Error *error) {
+    return flatten(report, like, column, &(int64_t){0}, error);
+}
+
+static Status refill(Value *value, const Matrix *column, int64_t *used, Error *error) {
+    if (is_quantity(*value)) {
+        value_put(value, number_like(*value, matrix_load(column, (*used)++)));
+    } else if (value->type == TYPE_MATRIX) {
+        Matrix *view = next_view(column, used, value->matrix, error);
+        if (!view) {
+            return STATUS_FAILED;
+        }
+        value_put(value, matrix_value(view));
+    }
+    for (int64_t i = 0; value->type == TYPE_LIST && i < value->list->count; i++) {
+        TRY(list_make_exclusive(value, error));
+        TRY(refill(&value->list->entries[i].value, column, used, error));
+    }
+    return STATUS_OK;
+}
+
+Status report_refill(Value *report, const Matrix *column, Error *error) {
+    return refill(report, column, &(int64_t){0}, error);
 }
