@@ -286,6 +286,8 @@ static void is_interrupted_from_another_thread(void **state) {
         "while (TRUE) { X = (X %*% X) / 400 + 1 }",
         "while (TRUE) { X = solve(X + diag(seq(1, 400)), X) }",
         "print(branch(100))",
+        "parfor (i in 1:4) { while (TRUE) {} }",
+        "s = 0; for (i in 1:1e15) { s = s + sqrt(i) }",
     };
     Gram *gram = gram_of(state);
     run(gram, "X = matrix(1, rows=400, cols=400)\n"
