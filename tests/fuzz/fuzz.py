@@ -75,6 +75,7 @@ TARGETS: dict[str, Seeds] = {
     "mtd": contents("*.mtd"),
     "spec": quoted(rb"^\s*\{"),
     "lambda": quoted(rb"->|UtilFunctions"),
+    "onnx": contents("*.onnx"),  # those of onnx/models, as protobuf
 }
 
 
@@ -88,10 +89,11 @@ def fuzz(program: Path, target: str, seconds: int | None, folder: Path) -> bool:
         (seeds / str(number)).write_bytes(seed)
     length = [f"-max_total_time={seconds}"] if seconds else [f"-runs={SHORT_RUNS}", "-seed=1"]
     command = [program, *length, f"-max_len={LARGEST_INPUT}", "-timeout=60", corpus, seeds]
+    library = {"GRAM_PATH": str(TESTS.parent / "stdlib")} if target == "onnx" else {}
     run = subprocess.run(
         command,
         cwd=folder,
-        env=os.environ | {"GRAM_FUZZ_TARGET": target},
+        env=os.environ | {"GRAM_FUZZ_TARGET": target} | library,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

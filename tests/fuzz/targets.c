@@ -1,5 +1,6 @@
 // libFuzzer targets for the compiler and for each reader. GRAM_FUZZ_TARGET picks one; fuzz.py
 // seeds it, and gives it a working folder of its own.
+#include "importer/importer.h"
 #include "include/gram.h"
 #include "lib/base/integers.h"
 #include "lib/base/memory.h"
@@ -150,6 +151,20 @@ static void map_lambda(const char *path, Span input) {
     frame_release(data);
 }
 
+// Whatever the importer writes must compile.
+static void import_onnx(const char *path, Span input) {
+    Text reason = {0};
+    if (import_onnx_bytes(input, ".", &reason) == STATUS_OK) {
+        Gram *gram = gram_new(&(GramOptions){.check_only = true});
+        if (!gram_run_file(gram, path) && !strstr(gram_error(gram), "out of memory")) {
+            fputs(gram_error(gram), stderr);
+            abort();
+        }
+        gram_free(gram);
+    }
+    text_free(&reason);
+}
+
 typedef struct Target {
     const char *name;
     void (*run)(const char *path, Span input); // the input is terminated
@@ -169,6 +184,7 @@ static const Target targets[] = {
     {"mtd", read_mtd, "input"},
     {"spec", transform, "sample.csv"},
     {"lambda", map_lambda, "sample.csv"},
+    {"onnx", import_onnx, "model.dml"},
 };
 
 static const Target *chosen_target(void) {

@@ -99,6 +99,12 @@ class Values(Case):
         for batch, height, width in [(1, 9, 9), (3, 12, 7)]:
             self.compare(model, [floats(batch, 4, height, width)], [height, width])
 
+    def test_selections(self):
+        model = example("selections")
+        self.load(model)
+        for batch in [1, 3]:
+            self.compare(model, [floats(batch, 4, 2, 2), RANDOM.integers(-7, 8, (batch, 3))])
+
     def test_windows_over_one_and_three_axes(self):
         self.check(
             """g (float[n,2,9] x, float[n,4,3,4,5] v, float[3,2,3] w1, float[6,2,2,2,3] w2,
