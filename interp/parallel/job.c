@@ -85,7 +85,7 @@ static Status agree_on_settings(Partitioner *partitioner, Context *context, Erro
     TRY(ranks_broadcast(partitioner->ranks, settings, sizeof settings, 0, error));
     partitioner->least_cells = settings[0];
     context->seed_state = (uint64_t)settings[1];
-    partitioner->memory = (double)buffer_limit();
+    partitioner->memory = (double)memory_limit();
     return ranks_all_reduce(partitioner->ranks, &partitioner->memory, 1, PRECISION_DOUBLE,
                             AGGREGATE_MIN, error);
 }
