@@ -191,7 +191,7 @@ static void add_quoted(Text *text, const String *string) {
 }
 
 void show_size(Text *text, size_t bytes) {
-    static const char *const units[] = {"B", "kB", "MB", "GB", "TB"};
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
     double size = (double)bytes;
     int unit = 0;
     for (; size >= 999.5 && unit + 1 < COUNT_OF(units); unit++) {
