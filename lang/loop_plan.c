@@ -135,9 +135,7 @@ void compiler_find_effects(Compiler *compiler) {
         const Code *code = compiler->queue.items[i]->code;
         for (int j = 0; j < code->call_groups.count; j++) {
             CallGroup *group = code->call_groups.items[j];
-            const Section *sections = group->sections.items;
-            add_effects(&group->effects, code, sections[0].start,
-                        sections[group->sections.count - 1].end + 1);
+            add_effects(&group->effects, code, group->sections.items[0].start, group->end + 1);
         }
         for (int j = 0; j < code->loops.count; j++) {
             LoopPlan *plan = code->loops.items[j];

@@ -63,6 +63,7 @@ typedef struct Section {
 // Consecutive sections, of which none reads a register that an earlier one changes.
 typedef struct CallGroup {
     ARRAY(Section) sections;
+    int end; // of the last
     Effects effects;
 } CallGroup;
 

@@ -70,6 +70,7 @@ static CallGroup find_group(Arena *arena, const Code *code, int first_call) {
             break;
         }
         PUSH(arena, group.sections, section);
+        group.end = at;
         start = at + 1;
     }
     return group;
@@ -99,8 +100,7 @@ void code_overlap_calls(Code *code, int from, Arena *scratch, Arena *lasting) {
                     lasting);
         *group = find_group(lasting, code, at + 1);
         PUSH(lasting, code->call_groups, group);
-        int end = group->sections.items[group->sections.count - 1].end;
-        code->instructions.items[at].target = end + 1;
-        at = end;
+        code->instructions.items[at].target = group->end + 1;
+        at = group->end;
     }
 }

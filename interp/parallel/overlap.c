@@ -82,7 +82,7 @@ Status run_overlap(Vm *vm, const Code *code, const Instruction *instruction, Val
         vm_explain_at(vm, "overlapped calls", instruction->site);
     } else if (status == STATUS_DECLINED) {
         status = vm_run_part(vm, code, registers, group->sections.items[0].start,
-                             instruction->target - 1);
+                             group->end);
     }
     vm_note_futility(vm, group,
                      vm->context.work - before.work < WORK_TO_SPREAD ||

@@ -20,7 +20,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import loops
+import loop_programs
 import programs
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "conformance"))
@@ -54,7 +54,7 @@ DEFERRED = (
 )
 KINDS = {
     "general": Kind(programs.generate, DEFERRED, 400),
-    "loops": Kind(loops.generate, ("parallel loop", "fused loop"), 60),
+    "loops": Kind(loop_programs.generate, ("parallel loop", "fused loop"), 60),
 }
 
 
