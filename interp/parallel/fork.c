@@ -183,6 +183,7 @@ Status run_fork(Vm *vm, const Code *code, const Instruction *fork, Value *regist
     const LoopPlan *plan = fork->detail.loop;
     ActiveLoop loop = {vm, code, plan, registers, .seed = 0};
     const Value *left = loop_state(&loop, LOOP_TURNS_LEFT);
+    vm->context.origin = fork;
     bool is_as_planned = assumptions_hold(fork, registers);
     Status status = is_as_planned ? loop_distribute(&loop, run_share) : STATUS_DECLINED;
     if (status != STATUS_DECLINED) {

@@ -26,6 +26,7 @@ static Status join(GramJob **job, Error *error) {
     Ranks *ranks = NULL;
     TRY(ranks_join(&ranks, error));
     if (!ranks) {
+        ranks_unbind_lone_rank();
         return STATUS_OK;
     }
     if (!(*job = memory_allocate_zeroed(1, sizeof(GramJob)))) {
@@ -71,7 +72,7 @@ static void explain_gather(void *context, Shape shape) {
     const Instruction *instruction = vm->context.origin;
     if (vm->explain && instruction) {
         Text line = {0};
-        text_format(&line, "gathered " SHAPE_FORMAT " at or after %s:%d", SHAPE_OF(shape),
+        text_format(&line, "gathered " SHAPE_FORMAT " on every rank: %s:%d", SHAPE_OF(shape),
                     instruction->site.source->path, site_line(instruction->site));
         vm_explain(vm, &line);
     }

@@ -195,6 +195,7 @@ Status merge_partial(Vm *vm, const LoopPlan *plan, CellFunction reduction, Value
                      Value *partial) {
     Value operands[] = {value_take(merged), value_take(partial)};
     Instruction instruction = {OP_APPLY + (int)reduction, .site = plan->site};
+    const void *origin = vm->context.origin;
     vm->context.origin = &instruction;
     Status status = run_apply(&(Call){vm, &instruction, operands, 2, merged, &vm->error});
     value_release(operands[0]);
@@ -202,6 +203,7 @@ Status merge_partial(Vm *vm, const LoopPlan *plan, CellFunction reduction, Value
     if (status == STATUS_OK && merged->type == TYPE_MATRIX) {
         status = matrix_to_host(merged->matrix, &vm->error);
     }
+    vm->context.origin = origin;
     return status == STATUS_OK ? status : vm_fail_at(vm, plan->site, vm->error.message);
 }
 

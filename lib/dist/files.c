@@ -7,8 +7,15 @@
 
 enum { BAND_SIZE = 4 }; // in units of the smallest matrix that is partitioned
 
+typedef struct Reading {
+    RowFilter filter;
+    Partitioner *partitioner;
+    const char *path;
+    bool is_given_up; // by all ranks, so that there is nothing left to agree on
+} Reading;
+
 static void choose_share(RowFilter *filter) {
-    const Partitioner *partitioner = filter->context;
+    const Partitioner *partitioner = ((Reading *)filter)->partitioner;
     if (partitioner_finds_large(partitioner, filter->whole)) {
         Stretch share = own_share(partitioner, filter->whole.rows);
         filter->first = share.first;
@@ -16,33 +23,50 @@ static void choose_share(RowFilter *filter) {
     }
 }
 
-static Status check_readable_by_all(const char *path, Error *error) {
-    struct stat facts;
-    return stat(path, &facts) != 0 || S_ISREG(facts.st_mode) || S_ISDIR(facts.st_mode)
-               ? STATUS_OK
-               : FAIL(error, "cannot read %s on several ranks: it is not an ordinary file", path);
-}
-
-// This catches most mistakes with copies of a file on local disks.
-static Status check_same_shape(Ranks *ranks, const char *path, Shape own, Error *error) {
-    Shape first = own;
+// A rank may fail at any point, and goes straight to its last checkpoint, which then meets the
+// others' next. Comparing sizes catches most mistakes with copies of a file on local disks.
+static Status checkpoint(Reading *reading, Status status, Shape size, Error *error) {
+    Ranks *ranks = reading->partitioner->ranks;
+    Shape first = size;
+    reading->is_given_up = true;
+    TRY(ranks_agree(ranks, status, error));
     TRY(ranks_broadcast(ranks, &first, sizeof first, 0, error));
-    Status status =
-        shape_equal(own, first)
-            ? STATUS_OK
-            : FAIL(error, "%s is " SHAPE_FORMAT " on rank 0, but " SHAPE_FORMAT " on rank %d", path,
-                   SHAPE_OF(first), SHAPE_OF(own), ranks->self);
-    return ranks_agree(ranks, status, error);
+    if (!shape_equal(size, first)) {
+        status = FAIL(error, "%s is not the same on ranks 0 and %d", reading->path, ranks->self);
+    }
+    TRY(ranks_agree(ranks, status, error));
+    reading->is_given_up = false;
+    return STATUS_OK;
 }
 
-static Status publish(Partitioner *partitioner, const char *path, Shape filtered, FileData *data,
+static Status combine(RowFilter *filter, double *values, int64_t count, Aggregate aggregate,
                       Error *error) {
-    bool is_part = partitioner_finds_large(partitioner, filtered);
-    Shape shape = is_part        ? filtered
+    Reading *reading = (Reading *)filter;
+    TRY(checkpoint(reading, STATUS_OK, (Shape){count, -1}, error));
+    return ranks_all_reduce(reading->partitioner->ranks, values, count, PRECISION_DOUBLE, aggregate,
+                            error);
+}
+
+// A file that is missing everywhere is left for the reader to report.
+static Status check_file(Reading *reading, Error *error) {
+    struct stat facts = {.st_mode = S_IFDIR};
+    Status status =
+        stat(reading->path, &facts) != 0 || S_ISREG(facts.st_mode) || S_ISDIR(facts.st_mode)
+            ? STATUS_OK
+            : FAIL(error, "cannot read %s on several ranks: it is not an ordinary file",
+                   reading->path);
+    return checkpoint(reading, status, (Shape){S_ISREG(facts.st_mode) ? facts.st_size : 0, -1},
+                      error);
+}
+
+static Status publish(Reading *reading, Status status, FileData *data, Error *error) {
+    Partitioner *partitioner = reading->partitioner;
+    bool is_part = partitioner_finds_large(partitioner, reading->filter.whole);
+    Shape shape = is_part        ? reading->filter.whole
                   : data->matrix ? data->matrix->shape
                   : data->frame  ? data->frame->shape
                                  : (Shape){data->count, (int64_t)data->scalar.length};
-    TRY(check_same_shape(partitioner->ranks, path, shape, error));
+    TRY(reading->is_given_up ? status : checkpoint(reading, status, shape, error));
     partitioner->reads += is_part;
     return is_part ? partition_new(partitioner, shape, CUT_ROWS, data->matrix, &data->matrix, error)
                    : STATUS_OK;
@@ -50,14 +74,15 @@ static Status publish(Partitioner *partitioner, const char *path, Shape filtered
 
 Status partitioner_read(Partitioner *partitioner, const char *path, const FileOption *options,
                         int option_count, Precision precision, FileData *data, Error *error) {
-    RowFilter filter = {choose_share, .context = partitioner};
-    *data = (FileData){0};
-    Status status = check_readable_by_all(path, error);
-    if (status == STATUS_OK) {
-        status = file_read_rows(path, options, option_count, precision, &filter, data, error);
-    }
-    status = ranks_agree(partitioner->ranks, status, error);
-    status = status == STATUS_OK ? publish(partitioner, path, filter.whole, data, error) : status;
+    const Ranks *ranks = partitioner->ranks;
+    Reading reading = {
+        {choose_share, .self = ranks->self, .readers = ranks->count, .combine = combine},
+        partitioner,
+        .path = path};
+    TRY(check_file(&reading, error));
+    Status status =
+        file_read_rows(path, options, option_count, precision, &reading.filter, data, error);
+    status = publish(&reading, status, data, error);
     if (status != STATUS_OK) {
         file_data_free(data);
     }

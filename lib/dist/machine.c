@@ -26,10 +26,10 @@ static bool is_bound_by_default(void) {
 }
 
 // Unasked, mpirun binds each of a few ranks to one core, which would leave the others idle.
-static void find_processors(const Ranks *ranks, cpu_set_t *allowed) {
+static void find_processors(int local_count, cpu_set_t *allowed) {
     CPU_ZERO(allowed);
     if (sched_getaffinity(0, sizeof *allowed, allowed) == 0 && is_bound_by_default() &&
-        (long)CPU_COUNT(allowed) * ranks->local_count < sysconf(_SC_NPROCESSORS_ONLN)) {
+        (long)CPU_COUNT(allowed) * local_count < sysconf(_SC_NPROCESSORS_ONLN)) {
         cpu_set_t all;
         memset(&all, 0xff, sizeof all); // the kernel keeps those that the job may use
         if (sched_setaffinity(0, sizeof all, &all) == 0) {
@@ -38,10 +38,17 @@ static void find_processors(const Ranks *ranks, cpu_set_t *allowed) {
     }
 }
 
+void ranks_unbind_lone_rank(void) {
+    const char *count = getenv("OMPI_COMM_WORLD_SIZE");
+    if (count && strcmp(count, "1") == 0) {
+        find_processors(1, &(cpu_set_t){0});
+    }
+}
+
 // Its processors, divided by the number of ranks that have the same.
 static Status count_threads(Ranks *ranks, uint64_t *places, double *threads, Error *error) {
     cpu_set_t allowed;
-    find_processors(ranks, &allowed);
+    find_processors(ranks->local_count, &allowed);
     uint64_t own = places[ranks->self] = hash_more(ranks->machine, &allowed, sizeof allowed);
     TRY(ranks_all_gather_equal(ranks, places, sizeof *places, error));
     int sharers = 1;

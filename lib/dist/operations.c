@@ -238,6 +238,12 @@ Status partitioner_run(Partitioner *partitioner, const Operation *operation, Err
     Rule *rule = may_divide ? choose_rule(operation, reads_parts) : NULL;
     Status status = rule ? rule(partitioner, operation, error) : STATUS_DECLINED;
     partitioner->runs[operation->kind] += status == STATUS_OK;
+    // Whether a CSR matrix is edited in place decides which zeros it stores, and so must not depend
+    // on what this rank has put off.
+    bool edits = operation->kind == OPERATION_ASSIGN || operation->kind == OPERATION_RBIND;
+    if (status == STATUS_DECLINED && edits && matrix_is_sparse(operation->inputs[0])) {
+        TRY(partitioner_finish(partitioner, error));
+    }
     for (int i = 0; status == STATUS_DECLINED && i < operation->input_count; i++) {
         if (partition_of(operation->inputs[i])) {
             TRY(matrix_to_host(operation->inputs[i], error));

@@ -34,6 +34,7 @@ Status ranks_join(Ranks **ranks, Error *error);
 
 // Gives this process its share of the machine's cores and memory, and one of its GPUs.
 Status ranks_share_machine(Ranks *ranks, Error *error);
+void ranks_unbind_lone_rank(void); // the same for the cores, in a job of one rank
 
 // Ends this rank's part in the job, and frees `ranks`. Of the ranks that give a `complaint`, one
 // writes it to standard error. If the others do not come soon, this one leaves without them, and

@@ -67,7 +67,9 @@ Status assemble(Assembly assembly, CellPass *pass, void *context, Matrix **resul
     Shape kept = assembly.shape;
     RowFilter *filter = assembly.filter;
     if (filter) {
-        *filter = (RowFilter){filter->choose, filter->context, kept, .count = kept.rows};
+        filter->whole = kept;
+        filter->first = 0;
+        filter->count = kept.rows;
         filter->choose(filter);
         assembly.first = filter->first;
         kept.rows = filter->count;

@@ -178,6 +178,7 @@ Status csv_read(Source *source, const Description *description, Precision precis
     Csv csv = {.description = description,
                .has_guessed = !description_has(description, KEY_FORMAT)};
     TRY(lines_start(&csv.lines, source, error));
+    csv.lines.filter = description->filter;
     Status status = read_matrix(&csv, precision, result, error);
     lines_free(&csv.lines);
     return status;

@@ -84,6 +84,20 @@ static Status read_lines(void *context, const Assembly *assembly, Error *error) 
     return lines_read(&kept, read_line, libsvm, error);
 }
 
+static Status survey(Libsvm *libsvm, Error *error) {
+    Lines share = lines_share(&libsvm->lines);
+    TRY(lines_read(&share, read_line, libsvm, error));
+    if (share.filter) {
+        double features = (double)libsvm->features;
+        double pairs = (double)libsvm->pairs;
+        TRY(share.filter->combine(share.filter, &features, 1, AGGREGATE_MAX, error));
+        TRY(share.filter->combine(share.filter, &pairs, 1, AGGREGATE_SUM, error));
+        libsvm->features = (int64_t)features;
+        libsvm->pairs = (int64_t)pairs;
+    }
+    return STATUS_OK;
+}
+
 // The .mtd that SystemDS writes counts the label, although its reader does not.
 static int64_t given_features(const Description *description) {
     bool counts_label =
@@ -94,10 +108,11 @@ static int64_t given_features(const Description *description) {
 static Status read_matrix(Libsvm *libsvm, const Description *description, Precision precision,
                           Matrix **result, Error *error) {
     libsvm->lines.comment = '#';
+    libsvm->lines.filter = description->filter;
     TRY(lines_count(&libsvm->lines, error));
     int64_t given = given_features(description);
     libsvm->most_features = given >= 0 ? given : MAX_DIMENSION - 1;
-    TRY(lines_read(&libsvm->lines, read_line, libsvm, error));
+    TRY(survey(libsvm, error));
     libsvm->most_features = max_int(given, libsvm->features);
     Shape shape = {libsvm->lines.count, libsvm->most_features + 1};
     int64_t rows = description_shape(description).rows;

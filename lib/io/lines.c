@@ -98,6 +98,45 @@ static void count_chunk(void *context, int64_t index, int worker) {
     part_evict(chunk->part, chunk->text);
 }
 
+Lines lines_share(const Lines *lines) {
+    Lines share = *lines;
+    const RowFilter *filter = lines->filter;
+    if (filter) {
+        int64_t first = lines->chunk_count * filter->self / filter->readers;
+        share.chunks += first;
+        share.chunk_count = lines->chunk_count * (filter->self + 1) / filter->readers - first;
+    }
+    return share;
+}
+
+// Tells every reader what count_chunk has found in the others' shares.
+static Status combine_counts(Lines *lines, const Lines *share, Error *error) {
+    struct Finding {
+        double count, begin, end;
+    } *findings = memory_allocate_zeroed(lines->chunk_count, sizeof *findings);
+    if (!findings) {
+        return FAIL_MEMORY(error);
+    }
+    for (const Chunk *chunk = share->chunks; chunk < share->chunks + share->chunk_count; chunk++) {
+        const char *start = chunk->part->bytes.begin;
+        findings[chunk - lines->chunks] =
+            (struct Finding){(double)chunk->count, (double)(chunk->text.begin - start),
+                             (double)(chunk->text.end - start)};
+    }
+    Status status = lines->filter->combine(lines->filter, &findings->count, 3 * lines->chunk_count,
+                                           AGGREGATE_SUM, error);
+    for (int64_t i = 0; status == STATUS_OK && i < lines->chunk_count; i++) {
+        Chunk *chunk = &lines->chunks[i];
+        Span bytes = chunk->part->bytes;
+        chunk->count = (int64_t)findings[i].count;
+        // Another reader's copy of the file may be longer.
+        chunk->text = (Span){bytes.begin + min_int((int64_t)findings[i].begin, span_length(bytes)),
+                             bytes.begin + min_int((int64_t)findings[i].end, span_length(bytes))};
+    }
+    memory_free(findings);
+    return status;
+}
+
 Status lines_count(Lines *lines, Error *error) {
     const Part *parts = lines->source->parts;
     const Part *parts_end = parts + lines->source->part_count;
@@ -116,7 +155,9 @@ Status lines_count(Lines *lines, Error *error) {
             chunk->text.end = rest.begin += min_int(span_length(rest), CHUNK_BYTES);
         }
     }
-    parallel_for(lines->chunk_count, count_chunk, lines);
+    Lines share = lines_share(lines);
+    parallel_for(share.chunk_count, count_chunk, &share);
+    TRY(lines->filter ? combine_counts(lines, &share, error) : STATUS_OK);
     lines->count = 0;
     for (int64_t i = 0; i < lines->chunk_count; i++) {
         lines->chunks[i].first = lines->count;

@@ -2,6 +2,7 @@
 #ifndef GRAM_IO_LINES_H
 #define GRAM_IO_LINES_H
 
+#include "lib/io/rows.h"
 #include "lib/io/source.h"
 
 typedef struct Lines {
@@ -12,6 +13,7 @@ typedef struct Lines {
     bool keeps_blank;
     char comment;         // unless it is 0, lines that start with it are left out
     int64_t first, count; // the first is 0, except in a slice
+    RowFilter *filter;    // if set, its readers share out the counting
     struct Chunk *chunks;
     int64_t chunk_count;
 } Lines;
@@ -38,6 +40,9 @@ void lines_keep_blank(Lines *lines, bool even_last);
 // Some of the counted lines, few enough to hold in memory: slice `index`, from 0. It is borrowed.
 // Returns false if there are fewer slices.
 bool lines_slice(const Lines *lines, int64_t index, Lines *slice);
+
+// This reader's share of the lines, for a survey. The result is borrowed.
+Lines lines_share(const Lines *lines);
 
 // Counted lines `first` to `end` - 1, and perhaps some on either side. The result is borrowed.
 Lines lines_around(const Lines *lines, int64_t first, int64_t end);

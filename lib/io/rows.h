@@ -2,15 +2,20 @@
 #ifndef GRAM_IO_ROWS_H
 #define GRAM_IO_ROWS_H
 
+#include "lib/matrix/cell_program.h"
 #include "lib/matrix/matrix.h"
 
-// A reader that can leave rows out sets `whole`, and the rows to all of them. Then it calls
-// `choose`, which may narrow those. Any other reader leaves the filter alone.
+// For one of several processes that read the same file at once, and each keep some of its rows.
 typedef struct RowFilter {
+    // A reader that can leave rows out sets `whole`, and the rows to all of them. Then it calls
+    // `choose`, which may narrow those. Any other reader leaves them alone.
     void (*choose)(struct RowFilter *filter);
-    void *context;
     Shape whole;
     int64_t first, count;
+    // They may also share out a survey of the file, and then all combine their findings.
+    int self, readers;
+    Status (*combine)(struct RowFilter *filter, double *values, int64_t count, Aggregate aggregate,
+                      Error *error);
 } RowFilter;
 
 // Gives a writer the rows, from top to bottom, in bands of about `band_cells`.
