@@ -1,18 +1,21 @@
 // The public API: making an interpreter, and what every run has in common.
 #include "interp/builtins/builtins.h"
+#include "interp/checkpoint.h"
 #include "interp/installation.h"
 #include "interp/interpreter.h"
 #include "interp/parallel/job.h"
+#include "interp/show.h"
 #include "lib/base/clock.h"
 #include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
+#include "lib/base/memory_limit.h"
 #include "lib/base/threads.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/random.h>
 
-enum { DEFAULT_STATS_ROWS = 10 };
+enum { DEFAULT_STATS_ROWS = 10, REPORT_BYTES = 2048 };
 
 static const DeviceChoice choices[] = {[GRAM_DEVICE_AUTO] = DEVICE_AUTO,
                                        [GRAM_DEVICE_CPU] = DEVICE_CPU,
@@ -65,12 +68,14 @@ Gram *gram_new(const GramOptions *wanted) {
     vm->stats = options->stats ? memory_allocate_zeroed(1, sizeof(Stats)) : NULL;
     vm->explain = options->explain;
     vm->context.deferred = options->no_optimizer ? NULL : deferred_new(observe_deferred_work, vm);
-    if (!is_seeded || !vm->output || (options->profile && !gram->watch.profile) ||
-        !gram->options.library_folders || (options->stats && !vm->stats) ||
-        (!options->no_optimizer && !vm->context.deferred)) {
+    text_repeat(&vm->report, ' ', REPORT_BYTES); // so that running out of memory has its place
+    if (!is_seeded || vm->report.failed || !vm->output ||
+        (options->profile && !gram->watch.profile) || !gram->options.library_folders ||
+        (options->stats && !vm->stats) || (!options->no_optimizer && !vm->context.deferred)) {
         gram_free(gram);
         return NULL;
     }
+    text_clear(&vm->report);
     return gram;
 }
 
@@ -138,6 +143,24 @@ Run run_begin(Gram *gram) {
     return run;
 }
 
+static void explain_refusal(Text *report) {
+    Refusal refusal = memory_take_refusal();
+    if (refusal.wanted == 0 || !blames_memory(text_string(report))) {
+        return;
+    }
+    text_add(report, "  it needs at least ");
+    show_size(report, refusal.wanted);
+    text_add(report, " more, with ");
+    show_size(report, refusal.used);
+    if (refusal.limit > 0) {
+        text_add(report, " in use; --max-memory allows ");
+        show_size(report, refusal.limit);
+    } else {
+        text_add(report, " in use; the system refused that");
+    }
+    text_add(report, "\n");
+}
+
 bool run_end(Run run, Status status) {
     Gram *gram = run.gram;
     Vm *vm = &gram->vm;
@@ -148,6 +171,7 @@ bool run_end(Run run, Status status) {
     gram->was_interrupted = status != STATUS_OK && is_interrupted();
     if (status != STATUS_OK) {
         vm_fail_at(vm, (Site){0}, vm->error.message);
+        explain_refusal(&vm->report);
         // What was put off holds on to its inputs, though nobody wants it now.
         (void)context_finish(&vm->context, &vm->error);
     }
@@ -200,6 +224,7 @@ Status run_function(Gram *gram, const Function *function, Value *arguments, Valu
 
 static bool run_script(Gram *gram, const char *path, const char *text) {
     Run run = run_begin(gram);
+    Checkpoint checkpoint = checkpoint_take(gram);
     Function *main = NULL;
     modules_forget_if_changed(&gram->compiler);
     Status status = compiled(gram, compile_script(&gram->compiler, path, text, &main));
@@ -208,8 +233,10 @@ static bool run_script(Gram *gram, const char *path, const char *text) {
     } else if (status != STATUS_OK) {
         report_all_errors(&gram->compiler, &gram->vm.report);
     }
+    const Module *script = gram->compiler.script;
     bool succeeds = run_end(run, status);
     report_costs(gram);
+    checkpoint_restore(gram, &checkpoint, script);
     if (!succeeds && gram->options.job) {
         text_add(&gram->options.job->complaint, gram_error(gram));
     }
@@ -242,7 +269,7 @@ void gram_set_threads(int count) {
 }
 
 void gram_set_max_memory(size_t bytes) {
-    buffer_set_limit(bytes);
+    memory_set_limit(bytes);
 }
 
 void gram_describe_devices(FILE *stream) {

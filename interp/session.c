@@ -1,5 +1,6 @@
 // Running statements and calls in a session. The session keeps its own reference to each variable
 // while a statement runs, so nothing overwrites one, and a failure leaves them all as they were.
+#include "interp/checkpoint.h"
 #include "interp/interpreter.h"
 #include "interp/list.h"
 #include "interp/show.h"
@@ -67,10 +68,14 @@ Status session_set(Session *session, const char *name, Value value, Error *error
     return STATUS_OK;
 }
 
-void session_free(Session *session) {
-    while (session->count > 0) {
+static void keep_first_variables(Session *session, int count) {
+    while (session->count > count) {
         remove_variable(session, session->count - 1);
     }
+}
+
+void session_free(Session *session) {
+    keep_first_variables(session, 0);
     memory_free(session->variables);
     memory_free(session->values);
     *session = (Session){0};
@@ -100,10 +105,21 @@ static void slots_free(Slots slots) {
     memory_free(slots.arguments);
 }
 
+// New variables come first, as only they can fail, and are easily taken back.
 static Status keep_results(Gram *gram, const Unit *unit, const Value *results) {
+    Session *session = &gram->session;
     Parameters names = unit->function->results;
+    int old_count = session->count;
     for (int i = 0; i < names.count; i++) {
-        TRY(session_set(&gram->session, names.items[i].name, results[i], &gram->vm.error));
+        const char *name = names.items[i].name;
+        if (results[i].type != TYPE_NONE && !session_find(session, name) &&
+            add_variable(session, name, &gram->vm.error) != STATUS_OK) {
+            keep_first_variables(session, old_count);
+            return STATUS_FAILED;
+        }
+    }
+    for (int i = 0; i < names.count; i++) {
+        TRY(session_set(session, names.items[i].name, results[i], &gram->vm.error));
     }
     return STATUS_OK;
 }
@@ -165,11 +181,12 @@ static Status deliver(Gram *gram, Value values, GramValue **last) {
     return gram->answer.failed ? FAIL_MEMORY(error) : STATUS_OK;
 }
 
-static Status evaluate(Gram *gram, const char *path, const char *text, GramValue **last) {
-    const Module *input = NULL;
+static Status evaluate(Gram *gram, const char *path, const char *text, const Module **parsed,
+                       GramValue **last) {
     TRY(session_open(gram));
     TRY(compiled(gram,
-                 session_parse(&gram->compiler, gram->session.definitions, path, text, &input)));
+                 session_parse(&gram->compiler, gram->session.definitions, path, text, parsed)));
+    const Module *input = *parsed;
     Status status = STATUS_OK;
     for (int i = 0, count = input->main.body.count; i < count && status == STATUS_OK; i++) {
         Value yielded = {0};
@@ -188,8 +205,11 @@ static Status evaluate(Gram *gram, const char *path, const char *text, GramValue
 bool gram_eval(Gram *gram, const char *name, const char *text, GramValue **last) {
     GramValue *value = NULL;
     Run run = run_begin(gram);
-    bool succeeds = run_end(run, evaluate(gram, name, text, last ? &value : NULL));
+    Checkpoint checkpoint = checkpoint_take(gram);
+    const Module *input = NULL;
+    bool succeeds = run_end(run, evaluate(gram, name, text, &input, last ? &value : NULL));
     report_costs(gram);
+    checkpoint_restore(gram, &checkpoint, input);
     if (last && succeeds) {
         *last = value;
     } else if (last) {

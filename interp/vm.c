@@ -484,15 +484,20 @@ Status vm_call(Vm *vm, const Function *function, Value *arguments, int result_co
     return status;
 }
 
-void vm_free(Vm *vm) {
-    for (int id = 0; id < vm->constant_sets; id++) {
+void vm_drop_constants(Vm *vm, int first_id) {
+    for (int id = first_id; id < vm->constant_sets; id++) {
         if (vm->constants[id]) {
             const Code *code = vm_lock_compiler(vm)->queue.items[id]->code;
             vm_unlock_compiler(vm, STATUS_OK, (Site){0});
             release_all(vm->constants[id], code->constants.count);
             memory_free(vm->constants[id]);
+            vm->constants[id] = NULL;
         }
     }
+}
+
+void vm_free(Vm *vm) {
+    vm_drop_constants(vm, 0);
     memory_free(vm->constants);
     text_free(&vm->report);
     text_free(&vm->explained);

@@ -69,6 +69,7 @@ static inline bool vm_spend(Vm *vm, int64_t work) {
     return __builtin_expect((vm->context.work += work) < vm->next_poll, 1) || vm_poll(vm);
 }
 
+void vm_drop_constants(Vm *vm, int first_id); // of code that is about to be freed
 void vm_free(Vm *vm);
 
 // The general form of every instruction but calls and control flow: execute.c.

@@ -71,13 +71,17 @@ char *arena_format(Arena *arena, const char *format, ...) {
     return text;
 }
 
-void arena_free(Arena *arena) {
-    while (arena->chunks) {
+void arena_rewind(Arena *arena, const Arena *earlier) {
+    while (arena->chunks != earlier->chunks) {
         Chunk *chunk = arena->chunks;
         arena->chunks = chunk->previous;
         memory_free(chunk);
     }
-    *arena = (Arena){.failure = arena->failure};
+    *arena = *earlier;
+}
+
+void arena_free(Arena *arena) {
+    arena_rewind(arena, &(Arena){.failure = arena->failure});
 }
 
 void *array_grow(Arena *arena, void *items, int *capacity, size_t size) {

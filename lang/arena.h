@@ -34,6 +34,7 @@ void *arena_try_allocate(Arena *arena, size_t bytes);          // NULL instead o
 char *arena_copy(Arena *arena, const char *chars, size_t length);
 __attribute__((format(printf, 2, 3))) char *arena_format(Arena *arena, const char *format, ...);
 void arena_free(Arena *arena);
+void arena_rewind(Arena *arena, const Arena *earlier); // frees all since that copy was made
 
 #define NEW(arena, Type) ((Type *)arena_allocate(arena, 1, sizeof(Type)))
 #define NEW_ARRAY(arena, Type, count) ((Type *)arena_allocate(arena, count, sizeof(Type)))

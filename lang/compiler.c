@@ -164,9 +164,10 @@ static Function *new_default_getter(Arena *arena, const Function *function,
 Status compile_default(Compiler *compiler, const Function *function, Parameter *parameter,
                        Function **getter) {
     COMPILER_ENTRY(compiler);
-    if (!parameter->fallback_getter) {
-        parameter->fallback_getter = new_default_getter(&compiler->arena, function, parameter);
+    if (!parameter->fallback_getter) { // set only once compiled: a failure's memory may be reused
+        parameter->fallback_getter = compile_with_callees(
+            compiler, new_default_getter(&compiler->arena, function, parameter));
     }
-    *getter = compile_with_callees(compiler, parameter->fallback_getter);
+    *getter = parameter->fallback_getter;
     return STATUS_OK;
 }

@@ -74,6 +74,7 @@ static void forget_code(Compiler *compiler, Definitions *definitions) {
 }
 
 static void adopt(Compiler *compiler, Definitions *definitions, const Module *input) {
+    definitions->change_count++;
     forget_code(compiler, definitions);
     adopt_imports(compiler, &definitions->names, input);
     for (int i = 0; i < input->functions.count; i++) {

@@ -13,6 +13,7 @@ typedef struct Definitions {
     Map units_by_call;
     int compiled_count; // the compiler's, when nothing here had been compiled
     int reload_count;   // the compiler's, when this last followed it
+    int change_count;
 } Definitions;
 
 typedef struct Unit {
