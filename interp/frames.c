@@ -101,6 +101,18 @@ Status assign_to_frame(Call *call, Region region) {
     return STATUS_OK;
 }
 
+// A first argument that nobody else holds grows in place, which keeps rbind in a loop linear.
+static Status stack_frames(Call *call, Frame **parts, int count) {
+    Value *first = &call->arguments[0];
+    if (first->type == TYPE_FRAME) {
+        value_release(value_take(first)); // parts[0] remains
+    }
+    Status status = frame_append(parts[0], parts + 1, count - 1, call->error);
+    return status == STATUS_DECLINED ? give_frame(call, 0, frame_stack(parts, count, call->error))
+           : status == STATUS_OK     ? give_frame(call, 0, frame_retain(parts[0]))
+                                     : status;
+}
+
 Status bind_frames(Call *call, bool stacks) {
     const List *list = call->arguments[0].type == TYPE_LIST ? call->arguments[0].list : NULL;
     int count = list ? (int)list->count : call->count;
@@ -113,8 +125,8 @@ Status bind_frames(Call *call, bool stacks) {
         value_release(part);
     }
     if (status == STATUS_OK) {
-        status =
-            give_frame(call, 0, (stacks ? frame_stack : frame_join)(parts, count, call->error));
+        status = stacks ? stack_frames(call, parts, count)
+                        : give_frame(call, 0, frame_join(parts, count, call->error));
     }
     for (int i = 0; parts && i < count; i++) {
         frame_release(parts[i]);

@@ -49,6 +49,31 @@ Frame *frame_stack(Frame *const *parts, int count, Error *error) {
     return result;
 }
 
+static bool has_types_of(const Frame *part, const Frame *frame) {
+    bool matches = part->shape.cols == frame->shape.cols;
+    for (int64_t col = 0; matches && col < frame->shape.cols; col++) {
+        matches = part->fields[col].column->type == frame->fields[col].column->type;
+    }
+    return matches;
+}
+
+Status frame_append(Frame *frame, Frame *const *parts, int count, Error *error) {
+    bool suits = atomic_load_explicit(&frame->references, memory_order_acquire) == 1;
+    for (int i = 0; suits && i < count; i++) {
+        suits = has_types_of(parts[i], frame);
+    }
+    TRY(suits ? frame_claim(&frame, 0, frame->shape.cols, error) : STATUS_DECLINED);
+    for (int i = 0; i < count; i++) {
+        int64_t row = frame->shape.rows;
+        TRY(frame_grow(frame, row + parts[i]->shape.rows, error));
+        for (int64_t col = 0; col < frame->shape.cols; col++) {
+            const FrameColumn *part = parts[i]->fields[col].column;
+            TRY(column_copy(frame->fields[col].column, row, part, 0, part->rows, error));
+        }
+    }
+    return STATUS_OK;
+}
+
 static Status join_fields(FrameField *field, Frame *const *parts, int count, Dictionary *names,
                           Error *error) {
     for (int i = 0; i < count; i++) {

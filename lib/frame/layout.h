@@ -12,6 +12,10 @@ Frame *frame_slice(const Frame *frame, Region region, Error *error); // shares w
 Status frame_assign(Frame **frame, Region region, const Frame *part, Error *error);
 Status frame_fill(Frame **frame, Region region, Datum datum, Error *error);
 
+// As frame_stack of `frame` and the parts, in its columns' spare room. Declines unless the frame
+// has one owner and no type changes. A failure spoils it.
+Status frame_append(Frame *frame, Frame *const *parts, int count, Error *error);
+
 // Side by side. If a name occurs twice, all names return to the default.
 Frame *frame_join(Frame *const *parts, int count, Error *error);
 

@@ -20,12 +20,14 @@ static Mosaic line_up(const Operation *operation, int first, Piece *pieces) {
     return mosaic;
 }
 
-// Writes below a dense matrix, in the spare room of its storage. One that has none moves to a
-// storage with half as much again, so that a loop copies each row a few times at most.
+// Writes below a dense matrix, or beside a single row, in the spare room of its storage. One that
+// has none moves to a storage with half as much again, so that a loop copies a cell only a few
+// times.
 static Status append_dense(const Operation *operation, Piece *pieces, Error *error) {
     Matrix *top = operation->inputs[0];
     Shape shape = operation->shape;
-    if (shape.rows > top->shape.rows + top->shape.rows / 2 || !matrix_claim(top)) {
+    if (shape_cells(shape) > shape_cells(top->shape) + shape_cells(top->shape) / 2 ||
+        !matrix_claim(top)) {
         return STATUS_DECLINED;
     }
     Mosaic mosaic = line_up(operation, 0, pieces);
@@ -35,13 +37,16 @@ static Status append_dense(const Operation *operation, Piece *pieces, Error *err
         mosaic.pieces++;
         mosaic.count--;
     } else {
-        Shape roomy = {min_int(shape.rows + shape.rows / 2, MAX_DIMENSION), shape.cols};
+        Shape roomy = shape;
+        int64_t *length = operation->kind == OPERATION_RBIND ? &roomy.rows : &roomy.cols;
+        *length = min_int(*length + *length / 2, MAX_DIMENSION);
         result = matrix_new_dense(roomy, top->precision, CONTENTS_UNSET, error);
     }
     if (!result) {
         return STATUS_DECLINED; // the exact size may still fit
     }
     result->shape = shape;
+    result->stride = shape.cols;
     mosaic_paint(&mosaic, result);
     operation->outputs[0] = result;
     return STATUS_OK;
@@ -66,6 +71,8 @@ static Status bind_inputs(const Operation *operation, Error *error) {
     if (operation->kind == OPERATION_RBIND) {
         status = matrix_is_sparse(operation->inputs[0]) ? append_sparse(operation, pieces, error)
                                                         : append_dense(operation, pieces, error);
+    } else if (operation->shape.rows == 1 && !matrix_is_sparse(operation->inputs[0])) {
+        status = append_dense(operation, pieces, error);
     }
     if (status == STATUS_DECLINED) {
         Mosaic mosaic = line_up(operation, 0, pieces);
