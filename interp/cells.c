@@ -174,7 +174,7 @@ static Status apply_to_strings(Call *call, CellFunction function) {
     }
     for (int i = 0; i < 2; i++) {
         if (value_cast(&operands[i], TYPE_STRING, PRECISION_DOUBLE, call->error) != STATUS_OK) {
-            return fail_types(call, function);
+            return operands[i].type == TYPE_MATRIX ? fail_types(call, function) : STATUS_FAILED;
         }
     }
     const String *right = operands[1].string;

@@ -36,6 +36,7 @@ add_subdirectory(export)
 add_subdirectory(gradient)
 add_subdirectory(library)
 add_subdirectory(nn)
+add_subdirectory(limits)
 
 # The same holds for random programs. A device gets fewer, as its kernels must be compiled.
 set(compare Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/random_programs/differential.py

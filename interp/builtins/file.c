@@ -130,9 +130,10 @@ static Status value_to_data(Value value, FileData *data, Error *error) {
         const Entry *entry = &value.list->entries[i];
         text_add(&data->entries[i].name,
                  entry->name.type == TYPE_STRING ? entry->name.string->chars : "");
-        TRY(value_to_data(entry->value, &data->entries[i], error));
+        TRY(data->entries[i].name.failed ? FAIL_MEMORY(error)
+                                         : value_to_data(entry->value, &data->entries[i], error));
     }
-    return data->scalar.failed || data->name.failed ? FAIL_MEMORY(error) : STATUS_OK;
+    return data->scalar.failed ? FAIL_MEMORY(error) : STATUS_OK;
 }
 
 static void add_default(Options *options, FileOption option) {

@@ -5,7 +5,9 @@
 #include "interp/convert.h"
 #include "interp/export/translate.h"
 #include "interp/parallel/job.h"
+#include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
+#include "lib/base/memory_limit.h"
 
 #include <string.h>
 
@@ -196,6 +198,9 @@ static Status export_model(Export *export) {
     export->batches[1] = 2 * export->batches[0] + 1;
     if (export->batches[0] > 0 && trace_into(export, &export->traces[1], true) == STATUS_OK) {
         TRY(guarded(export, merge_and_write, NULL));
+    } else if (export->batches[0] > 0 &&
+               (blames_memory(call->error->message) || is_interrupted())) {
+        return STATUS_FAILED;
     }
     call->results[0] = boolean_value(export->is_written);
     if (!export->is_written) {

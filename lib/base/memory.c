@@ -430,10 +430,6 @@ size_t buffer_peak_bytes(void) {
     return peak;
 }
 
-void buffer_set_limit(size_t bytes) {
-    memory_set_limit(bytes);
-}
-
 void memory_set_limit(size_t bytes) {
     pthread_mutex_lock(&pool.lock);
     pool.knows_limit = bytes > 0;

@@ -76,7 +76,7 @@ Status ranks_share_machine(Ranks *ranks, Error *error) {
                     least[SIMD] == SIMD_AVX2 ? "avx2" : "portable");
     }
     threads_set_count((int)least[THREADS]);
-    buffer_set_limit(memory_limit() / ranks->local_count);
+    memory_set_limit(memory_limit() / ranks->local_count);
     modules_prefer_gpu(ranks->local_self);
     return STATUS_OK;
 }

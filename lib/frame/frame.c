@@ -10,7 +10,8 @@ Frame *frame_new_outline(Shape shape, Error *error) {
     Frame *frame =
         fits ? memory_allocate_zeroed(1, sizeof(Frame) + shape.cols * sizeof(FrameField)) : NULL;
     if (!frame) {
-        error_set(error, "cannot make a " SHAPE_FORMAT " frame", SHAPE_OF(shape));
+        error_set(error, "%s a " SHAPE_FORMAT " frame", fits ? "out of memory for" : "cannot make",
+                  SHAPE_OF(shape));
         return NULL;
     }
     frame->references = 1;

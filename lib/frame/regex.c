@@ -4,6 +4,9 @@
 #include <pcre2.h>
 
 static Status fail_with_code(const Regex *regex, int code, Error *error) {
+    if (code == PCRE2_ERROR_NOMEMORY) {
+        return FAIL_MEMORY(error);
+    }
     PCRE2_UCHAR reason[128];
     pcre2_get_error_message(code, reason, sizeof reason);
     return FAIL(error, "the regular expression '%.100s' fails: %s", text_string(&regex->pattern),

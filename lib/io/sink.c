@@ -3,6 +3,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/integers.h"
 #include "lib/base/memory.h"
+#include "lib/base/memory_limit.h"
 #include "lib/base/threads.h"
 #include "lib/io/description.h"
 
@@ -58,13 +59,13 @@ static bool is_part(const struct dirent *entry) {
     return matches && entry->d_type != DT_DIR;
 }
 
-static bool is_described_as_list(const char *path) {
+// A faulty .mtd describes nothing.
+static Status find_if_list(const char *path, bool *is_list, Error *error) {
     Description description = {.path = path};
-    Error unused;
-    bool is_list = description_load_mtd(&description, &unused) == STATUS_OK &&
-                   description_says(&description, KEY_DATA_TYPE, "list");
+    Status status = description_load_mtd(&description, error);
+    *is_list = status == STATUS_OK && description_says(&description, KEY_DATA_TYPE, "list");
     description_free(&description);
-    return is_list;
+    return status != STATUS_OK && blames_memory(error->message) ? status : STATUS_OK;
 }
 
 // Refuses a folder that holds anything but the parts of a result, or the entries of a list.
@@ -73,9 +74,9 @@ static Status check_replaceable(const char *path, Error *error) {
     if (!folder) {
         return errno == ENOTDIR ? STATUS_OK : fail_to_write(path, error);
     }
-    bool is_list = is_described_as_list(path);
+    bool is_list = false;
+    Status status = find_if_list(path, &is_list, error);
     Text inner = {0};
-    Status status = STATUS_OK;
     for (const struct dirent *entry; status == STATUS_OK && (entry = readdir(folder));) {
         const char *name = entry->d_name;
         if (is_list && fnmatch("?(.)+([0-9])_*", name, FNM_EXTMATCH) == 0) {

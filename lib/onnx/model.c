@@ -7,13 +7,23 @@
 // allocator refuses once the stack has grown this much, which is hundreds of levels.
 enum { PARSER_STACK_BYTES = 256 << 10 };
 
-static void *allocate(void *stack_start, size_t bytes) {
-    uintptr_t depth = (uintptr_t)stack_start - (uintptr_t)__builtin_frame_address(0);
-    return depth > PARSER_STACK_BYTES ? NULL : memory_allocate(bytes, 1);
+typedef struct Parse {
+    uintptr_t stack_start;
+    bool lacks_memory;
+} Parse;
+
+static void *allocate(void *context, size_t bytes) {
+    Parse *parse = context;
+    if (parse->stack_start - (uintptr_t)__builtin_frame_address(0) > PARSER_STACK_BYTES) {
+        return NULL;
+    }
+    void *block = memory_allocate(bytes, 1);
+    parse->lacks_memory |= !block;
+    return block;
 }
 
-static void release(void *stack_start, void *block) {
-    (void)stack_start;
+static void release(void *context, void *block) {
+    (void)context;
     memory_free(block);
 }
 
@@ -22,12 +32,14 @@ Status onnx_parse(Span bytes, OnnxModel **model, Error *error) {
     if (span_length(bytes) > INT32_MAX) {
         return FAIL(error, "an ONNX file is limited to 2 GB; larger weights are external data");
     }
-    ProtobufCAllocator allocator = {allocate, release, __builtin_frame_address(0)};
+    Parse parse = {(uintptr_t)__builtin_frame_address(0), false};
+    ProtobufCAllocator allocator = {allocate, release, &parse};
     OnnxModel *parsed =
         onnx__model_proto__unpack(&allocator, span_length(bytes), (const uint8_t *)bytes.begin);
     if (!parsed || !parsed->graph) {
         onnx_free(parsed);
-        return FAIL(error, "the file is damaged, or is not an ONNX model");
+        return parse.lacks_memory ? FAIL_MEMORY(error)
+                                  : FAIL(error, "the file is damaged, or is not an ONNX model");
     }
     *model = parsed;
     return STATUS_OK;

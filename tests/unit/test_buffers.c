@@ -1,6 +1,7 @@
 // The pool of buffers, when it is too full to keep a block of every size.
 #include "lib/base/integers.h"
 #include "lib/base/memory.h"
+#include "lib/base/memory_limit.h"
 #include "tests/unit/support.h"
 
 #include <string.h>
@@ -9,7 +10,7 @@ enum { MEGABYTE = 1 << 20, WHOLE = 8 * MEGABYTE };
 
 static void a_full_pool_lends_parts_of_a_block(void **state) {
     (void)state;
-    buffer_set_limit(WHOLE + MEGABYTE);
+    memory_set_limit(WHOLE + MEGABYTE);
     char *whole = buffer_allocate(WHOLE, 1);
     memset(whole, 7, WHOLE);
     buffer_free(whole);

@@ -3,6 +3,7 @@
 
 #include "lib/base/integers.h"
 #include "lib/base/memory.h"
+#include "lib/base/memory_limit.h"
 #include "lib/base/threads.h"
 
 #include <math.h>
@@ -289,9 +290,9 @@ static void assert_survives_scarcity(OperationKind kind, Matrix *a, Matrix *b) {
     int kept = made_count;
     int failures = 0;
     for (size_t limit = LIMIT_STEP;; limit += LIMIT_STEP, failures++) {
-        buffer_set_limit(limit);
+        memory_set_limit(limit);
         Outcome outcome = attempt(kind, a, b);
-        buffer_set_limit(SIZE_MAX);
+        memory_set_limit(SIZE_MAX);
         while (made_count > kept) {
             matrix_release(made[--made_count]);
         }
