@@ -32,6 +32,7 @@ add_cases(sparse "")
 set_property(TEST cases/sparse APPEND PROPERTY ENVIRONMENT GRAM_STORAGE=sparse)
 # Compiling kernels makes this the longest test, so it starts first.
 set_tests_properties(cases/opencl PROPERTIES COST 100)
+add_subdirectory(distributed)
 add_subdirectory(export)
 add_subdirectory(gradient)
 add_subdirectory(library)
