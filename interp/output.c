@@ -1,6 +1,7 @@
 // What a script prints, and what -explain reports as it runs. A worker's goes by way of its parent.
 #include "interp/parallel/crew.h"
 #include "lib/base/clock.h"
+#include "lib/base/integers.h"
 
 #include <errno.h>
 #include <string.h>
@@ -35,10 +36,16 @@ void vm_explain(Vm *vm, Text *line) {
     text_free(line);
 }
 
-void vm_explain_at(Vm *vm, const char *method, Site site) {
-    if (vm->explain) {
+void vm_explain_at(Vm *vm, const char *what, Site site) {
+    if (!vm->explain) {
+        return;
+    }
+    const char *where = site.source->text + site.offset;
+    struct Remark *remark = &vm->remarks[((uintptr_t)what + site.offset) % COUNT_OF(vm->remarks)];
+    if (remark->what != what || remark->where != where) {
+        *remark = (struct Remark){what, where};
         Text line = {0};
-        text_format(&line, "%s on the cpu: %s:%d", method, site.source->path, site_line(site));
+        text_format(&line, "%s: %s:%d", what, site.source->path, site_line(site));
         vm_explain(vm, &line);
     }
 }

@@ -176,6 +176,24 @@ static inline bool cast_quickly(const Instruction *instruction, Value *registers
     return true;
 }
 
+// The range of a loop that counts up by 1, as most inner loops do.
+static inline bool start_counting(const Instruction *instruction, Value *registers) {
+    if (instruction->detail.builtin->form != FORM_LOOP_RANGE) {
+        return false;
+    }
+    Value from = registers[instruction->near[0].index];
+    Value to = registers[instruction->near[1].index];
+    Operand step = instruction->near[2];
+    if (from.type != TYPE_INT || to.type != TYPE_INT || from.integer < 1 ||
+        to.integer < from.integer || step.index >= 0 || registers[step.index].type != TYPE_NONE) {
+        return false;
+    }
+    value_put(&registers[instruction->results[0]], int_value(from.integer));
+    value_put(&registers[instruction->results[1]], int_value(1));
+    value_put(&registers[instruction->results[2]], int_value(to.integer - from.integer + 1));
+    return true;
+}
+
 static inline bool take_turn(const Instruction *instruction, Value *registers) {
     Value *counter = &registers[instruction->near[0].index];
     Value step = registers[instruction->near[1].index];
@@ -300,6 +318,8 @@ do_SET_CELL:
     FINISH_IF(set_cell(instruction, registers));
 do_EXTENT:
     FINISH_IF(get_extent(instruction, registers));
+do_BUILTIN:
+    FINISH_IF(start_counting(instruction, registers));
 do_JUMP:
     POLL();
     if (first + instruction->target <= instruction && !spend_turn(vm, first, instruction)) {
@@ -365,7 +385,6 @@ do_CELLS:
 do_PRODUCT:
 do_INDEX:
 do_ASSIGN:
-do_BUILTIN:
 general:
     if (execute_instruction(vm, code, instruction, registers) == STATUS_OK) {
         GO_TO(instruction + 1);

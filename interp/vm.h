@@ -19,6 +19,9 @@ typedef struct Vm {
     const struct GramOptions *options;
     FILE *explain;  // NULL unless it is wanted
     Text explained; // the lines that it has been sent
+    struct Remark {
+        const char *what, *where;
+    } remarks[16]; // some of those, for a loop to find quickly
     int64_t last_flush;
     Progress progress;
     Error error;
@@ -92,7 +95,7 @@ DeferredObserver observe_deferred_work;
 // output.c
 Status vm_print(Vm *vm, const Text *lines, Error *error);
 void vm_explain(Vm *vm, Text *line); // shows each distinct line once, and frees it
-void vm_explain_at(Vm *vm, const char *method, Site site); // if -explain is on
+void vm_explain_at(Vm *vm, const char *what, Site site); // if -explain is on
 
 // parallel/fork.c: runs an OP_FORK's loop, or declines, perhaps after running its first turns.
 Status run_fork(Vm *vm, const Code *code, const Instruction *fork, Value *registers);

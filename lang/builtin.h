@@ -17,6 +17,7 @@ typedef enum Form {
     FORM_CAST,      // its parameter's type does all the work; needs no `run`
     FORM_EXTENT,    // `variant` is an Extent
     FORM_AS_SCALAR,
+    FORM_LOOP_RANGE,
     FORM_TRANSPOSE,
     FORM_CONVOLUTION, // its last parameter is a bias
     FORM_BIAS_ADD,

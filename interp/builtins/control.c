@@ -37,16 +37,12 @@ static Status run_loop_range(Call *call) {
     double reals[3] = {0};
     int64_t bounds[3] = {0};
     for (int i = 0; i < 2 + has_step; i++) {
-        Value bound = call->arguments[i];
-        if (bound.type == TYPE_INT) {
-            reals[i] = (double)(bounds[i] = bound.integer);
-            continue;
-        }
-        TRY(value_to_double(bound, roles[i], &reals[i], call->error));
+        TRY(value_to_double(call->arguments[i], roles[i], &reals[i], call->error));
         if (isnan(reals[i])) {
             return FAIL(call->error, "%s is NaN", roles[i]);
         }
-        bounds[i] = truncate_to_int(reals[i]);
+        Value bound = call->arguments[i];
+        bounds[i] = bound.type == TYPE_INT ? bound.integer : truncate_to_int(reals[i]);
     }
     int64_t step = has_step ? bounds[2] : bounds[0] <= bounds[1] ? 1 : -1;
     if (step == 0) {
@@ -100,7 +96,7 @@ const Builtin control_builtins[] = {
     {"time", "", "A clock in nanoseconds, read after any GPU has finished its work.",
      RETURNS(1, MAY_BE_INT), run_time, HAS_EFFECT},
     {"loop range", "unknown from, unknown to, unknown step = none", RETURNS(3, MAY_BE_NUMBER),
-     run_loop_range},
+     run_loop_range, .form = FORM_LOOP_RANGE},
     {"is set", "", RETURNS(1, MAY_BE_BOOLEAN), run_is_set, SEES_UNSET},
     {"is scalar", "", RETURNS(1, MAY_BE_BOOLEAN), run_is_scalar},
     {"parfor accumulator", "", .run = run_parfor_accumulator, HAS_EFFECT},

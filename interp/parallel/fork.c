@@ -104,24 +104,46 @@ static bool rounds_by_chunk(const LoopPlan *plan) {
     return reduces || plan->may_fuse;
 }
 
+#define IN_ORDER(reason) "loop in order, as " reason
+
+static Status decline(const ActiveLoop *loop, const char *why) {
+    vm_explain_at(loop->vm, why, loop->plan->site);
+    return STATUS_DECLINED;
+}
+
 static bool may_spread(const ActiveLoop *loop) {
     const LoopPlan *plan = loop->plan;
     // Under -seed a plain loop must draw what it would in order.
     bool draws_in_order = plan->effects.draws && !plan->is_parfor && loop->vm->options->has_seed;
     // A worker is out of step with the other ranks, so each of them would write, or read its clock.
     bool acts_on_world = plan->effects.other && loop->vm->context.ranks;
-    return !plan->obstacle && !draws_in_order && !acts_on_world &&
-           loop_state(loop, LOOP_COUNTER)->type == TYPE_INT &&
-           (parallel_width() > 1 || rounds_by_chunk(plan)) && vm_may_use_workers(loop->vm);
+    const char *why = draws_in_order  ? IN_ORDER("it draws random numbers under -seed")
+                      : acts_on_world ? IN_ORDER("it has effects that the ranks must have in step")
+                      : loop_state(loop, LOOP_COUNTER)->type != TYPE_INT
+                          ? IN_ORDER("its step is a fraction")
+                      : !vm_may_use_workers(loop->vm)
+                          ? IN_ORDER("a named device, a gradient or a watch needs that")
+                          : NULL;
+    if (why && !plan->obstacle) {
+        decline(loop, why);
+    }
+    return !why && !plan->obstacle && (parallel_width() > 1 || rounds_by_chunk(plan));
+}
+
+static Status spread(const ActiveLoop *loop, int64_t chunks) {
+    Status status = loop_spread(loop, chunks);
+    return status != STATUS_DECLINED
+               ? status
+               : decline(loop, IN_ORDER("workers cannot share one of its values"));
 }
 
 static Status spread_if_worthwhile(const ActiveLoop *loop, double work_per_turn) {
     int64_t turns = loop_state(loop, LOOP_TURNS_LEFT)->integer;
     double work = work_per_turn * (double)turns;
     if (work < WORK_TO_SPREAD || turns < 2) {
-        return STATUS_DECLINED;
+        return decline(loop, IN_ORDER("it has too little work"));
     }
-    return loop_spread(loop, (int64_t)fmin(sqrt(work / WORK_OF_A_CHUNK), MOST_CHUNKS));
+    return spread(loop, (int64_t)fmin(sqrt(work / WORK_OF_A_CHUNK), MOST_CHUNKS));
 }
 
 // Runs ever more turns in order, until they show that the rest is worth spreading.
@@ -136,6 +158,8 @@ static Status sample_then_spread(const ActiveLoop *loop) {
         if (!is_mostly_wide(context, &before) || (loop->plan->is_parfor && !context->placer)) {
             status =
                 spread_if_worthwhile(loop, (double)(context->work - before.work) / (double)sample);
+        } else {
+            status = decline(loop, IN_ORDER("its operations fill the cores"));
         }
     }
     return status;
@@ -153,7 +177,7 @@ static Status try_spreading(const ActiveLoop *loop) {
         vm_found_futile(loop->vm, plan)) {
         return sample_then_spread(loop);
     }
-    return turns > 1 ? loop_spread(loop, turns) : STATUS_DECLINED; // too few to spare a sample
+    return turns > 1 ? spread(loop, turns) : STATUS_DECLINED; // too few to spare a sample
 }
 
 // Runs all the turns, on workers if `spreads` and if that pays.
@@ -185,6 +209,10 @@ Status run_fork(Vm *vm, const Code *code, const Instruction *fork, Value *regist
     const Value *left = loop_state(&loop, LOOP_TURNS_LEFT);
     vm->context.origin = fork;
     bool is_as_planned = assumptions_hold(fork, registers);
+    if (!is_as_planned) {
+        decline(&loop,
+                IN_ORDER("a stride or size in its subscripts is not a whole number from 1 up"));
+    }
     Status status = is_as_planned ? loop_distribute(&loop, run_share) : STATUS_DECLINED;
     if (status != STATUS_DECLINED) {
         return status;

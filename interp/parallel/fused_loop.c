@@ -182,6 +182,6 @@ Status loop_run_fused(const ActiveLoop *loop, int64_t count) {
                                                                            : STATUS_FAILED);
     }
     store_totals(&strips);
-    vm_explain_at(loop->vm, "fused loop", loop->plan->site);
+    vm_explain_at(loop->vm, "fused loop on the cpu", loop->plan->site);
     return STATUS_OK;
 }

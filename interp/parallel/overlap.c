@@ -79,10 +79,9 @@ Status run_overlap(Vm *vm, const Code *code, const Instruction *instruction, Val
                         ? STATUS_DECLINED
                         : run_together(vm, &(Overlap){code, group, registers, .seed = 0});
     if (status == STATUS_OK) {
-        vm_explain_at(vm, "overlapped calls", instruction->site);
+        vm_explain_at(vm, "overlapped calls on the cpu", instruction->site);
     } else if (status == STATUS_DECLINED) {
-        status = vm_run_part(vm, code, registers, group->sections.items[0].start,
-                             group->end);
+        status = vm_run_part(vm, code, registers, group->sections.items[0].start, group->end);
     }
     vm_note_futility(vm, group,
                      vm->context.work - before.work < WORK_TO_SPREAD ||

@@ -250,7 +250,7 @@ static Status run_chunks(Spread *spread) {
     Status status = crew_run(
         loop->vm, &(Job){spread->chunks, spread->is_streamed, run_chunk, merge_chunk, spread});
     store_results(spread, crew_seats(spread->chunks));
-    vm_explain_at(loop->vm, "parallel loop", loop->plan->site);
+    vm_explain_at(loop->vm, "parallel loop on the cpu", loop->plan->site);
     return status;
 }
 
