@@ -225,6 +225,26 @@ static void call_either(Lowering *lowering, const Expression *call, LibraryFunct
     end_alternative(lowering, &choice, results);
 }
 
+static bool takes_first(const Function *function, Arguments given) {
+    const char *label = given.items[0].label;
+    return !label || find_parameter(function->parameters, label) >= 0;
+}
+
+// Drops the version that the first argument's name rules out, or that the other makes needless.
+static LibraryFunction versions_for(LibraryFunction function, Arguments given) {
+    if (!function.for_scalars || given.count == 0 || !takes_first(function.for_scalars, given)) {
+        return (LibraryFunction){function.general, NULL};
+    }
+    if (!takes_first(function.general, given)) {
+        return (LibraryFunction){function.for_scalars, NULL};
+    }
+    Parameters parameters = function.general->parameters;
+    if (parameters.count > 0 && parameters.items[0].type == TYPE_NONE) {
+        function.for_scalars = NULL;
+    }
+    return function;
+}
+
 static Node *lower_extreme(Lowering *lowering, const Expression *call, CellFunction function,
                            int count, Node **arguments) {
     bool is_min = function == CELL_MIN;
@@ -386,7 +406,8 @@ void lower_call(Lowering *lowering, const Expression *call, int count, Node **re
         LOWERING_FAIL(lowering, call->offset, "unknown function '%s'%s", call->name, guess.advice);
     }
     Arguments given = lower_arguments(lowering, call);
-    if (callee.for_scalars && given.count > 0) {
+    callee = versions_for(callee, given);
+    if (callee.for_scalars) {
         call_either(lowering, call, callee, given, count, results);
     } else {
         call_function(lowering, call, callee.general, given, count, results);

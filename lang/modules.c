@@ -200,14 +200,15 @@ LibraryFunction library_function(Compiler *compiler, const char *name, Site site
         return (LibraryFunction){0};
     }
     const Map *functions = &module->functions_by_name;
-    Function *for_matrices = map_get(functions, arena_format(scratch, "m_%s", name));
     Function *for_scalars = map_get(functions, arena_format(scratch, "s_%s", name));
-    if (for_matrices) {
-        return (LibraryFunction){for_matrices, for_scalars};
+    static const char *const prefixes[] = {"m_", "f_", ""};
+    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++) {
+        Function *found = map_get(functions, arena_format(scratch, "%s%s", prefixes[i], name));
+        if (found) {
+            return (LibraryFunction){found, for_scalars};
+        }
     }
-    Function *only =
-        for_scalars ? for_scalars : map_get(functions, arena_format(scratch, "f_%s", name));
-    return (LibraryFunction){only ? only : map_get(functions, name), NULL};
+    return (LibraryFunction){for_scalars, NULL};
 }
 
 static bool lists_name(const char *names, const char *name) {

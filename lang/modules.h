@@ -25,7 +25,7 @@ const Module *module_by_alias(Compiler *compiler, const Module *importer, const 
 // From builtin/NAME.dml in a library folder. Both are NULL if there is none.
 typedef struct LibraryFunction {
     Function *general;
-    Function *for_scalars; // only where the file has both m_NAME and s_NAME
+    Function *for_scalars; // only where the file has s_NAME beside the general one
 } LibraryFunction;
 
 LibraryFunction library_function(Compiler *compiler, const char *name, Site site);
