@@ -19,6 +19,7 @@
     X(algebra, "Linear algebra") \
     X(factorization, "Linear algebra") \
     X(fourier, "Fourier transforms") \
+    X(graph, "Graphs") \
     X(network, "Networks and tensors") \
     X(tensor, "Networks and tensors") \
     X(composed, "Networks and tensors") \

@@ -108,6 +108,12 @@ static Status run_nonzeros(Call *call) {
     return list_nonzeros(call->arguments[0].matrix, matrix_result(call, 0), call->error);
 }
 
+static Status run_cells_at(Call *call) {
+    TRY(densify_arguments(call, 1, 2));
+    return take_cells(call->arguments[0].matrix, call->arguments[1].matrix, matrix_result(call, 0),
+                      call->error);
+}
+
 #define TRIANGLE "matrix target, boolean diag = FALSE, boolean values = FALSE"
 
 const Builtin rearrange_builtins[] = {
@@ -136,5 +142,8 @@ const Builtin rearrange_builtins[] = {
      "A row for each cell that is not 0, in row order: its row, its column and its value. `table` "
      "reverses this.",
      RETURNS_MATRIX, run_nonzeros, READS_ON_HOST},
+    {"cellsAt", "matrix x, matrix positions",
+     "For each position, that cell of `x`, counting along its rows from 1.", RETURNS_MATRIX,
+     run_cells_at, READS_ON_HOST},
     {0},
 };

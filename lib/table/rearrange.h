@@ -9,6 +9,9 @@
 Status take_rows(const Matrix *source, const int32_t *rows, int64_t count, Matrix **result,
                  Error *error);
 
+// The cells of `source` at dense positions, which count along its rows from 1.
+Status take_cells(const Matrix *source, const Matrix *positions, Matrix **result, Error *error);
+
 Status reverse_rows(const Matrix *source, Matrix **result, Error *error);
 
 // Moves each row down by `shift`, around the end.
