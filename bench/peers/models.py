@@ -42,7 +42,7 @@ def l2svm(X: Array, y: Array) -> Task:
 
 def decisionTree(X: Array, y: Array) -> Task:
     """Ten levels of nodes are a depth of 9 here."""
-    model = tree.DecisionTreeClassifier(max_depth=9, min_samples_leaf=20, min_samples_split=50)
+    model = tree.DecisionTreeClassifier(max_depth=8, min_samples_leaf=20, min_samples_split=50)
     return lambda: model.fit(X, y.ravel()), lambda m: 1 - m.score(X, y.ravel())
 
 

@@ -50,8 +50,8 @@ def classifiers() -> Results:
     yield "l2svmPredict", svm.LinearSVC(C=0.5).fit(X, 1 + (CLASSES == 1)).predict(QUERIES)
     machines = svm.LinearSVC(C=0.5, fit_intercept=False).fit(X, 2 * CLASSES)
     yield "msvm with unused labels", machines.predict(QUERIES)
-    # Two splits are equally good, and with this seed scikit-learn also takes the first.
-    limits = {"max_depth": 3, "min_samples_leaf": 7, "min_samples_split": 20, "random_state": 1}
+    # Two splits are equally good, and with this seed scikit-learn also takes the last.
+    limits = {"max_depth": 3, "min_samples_leaf": 7, "min_samples_split": 20, "random_state": 0}
     for impurity in ("gini", "entropy"):
         model = tree.DecisionTreeClassifier(criterion=impurity, **limits).fit(X, CLASSES)
         yield impurity, 3 - np.argmax(model.predict_proba(X)[:, ::-1], axis=1)
