@@ -35,7 +35,8 @@ typedef struct OnnxType {
 const OnnxType *onnx_type(int64_t data_type);
 
 // Checks a parsed tensor's type and sizes, and leaves exactly its cells in `raw_data`, wherever
-// they were. External data must lie under `folder`; if that is NULL, it is refused.
+// they were. External data must lie under `folder`, or be linked from there into the download cache
+// that holds the folder. If `folder` is NULL, it is refused.
 Status onnx_tensor_load(OnnxTensor *tensor, const char *folder, Error *error);
 
 // These need a loaded tensor.

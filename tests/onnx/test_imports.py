@@ -128,6 +128,20 @@ class Values(Case):
         )
         self.check(f"g ({inputs}) => ({outputs}) {{ {nodes} }}", *(floats(*m) for m in masks))
 
+    def test_a_free_size_of_the_smaller_operand_may_be_one(self):
+        model = parse("g (float[m,3] a, float[n,1] b) => (float[?,3] y) { y = Sub(a, b) }")
+        self.load(model)
+        for m, n in [(4, 1), (4, 4), (1, 1)]:
+            self.compare(model, [floats(m, 3), floats(n, 1)])
+        with self.refused("assert"):
+            forward(GRAM, self.folder, [floats(1, 3), floats(4, 1)])
+
+    def test_an_integer_zero_has_no_sign(self):
+        self.check(
+            "g (float[2] x) => (float[2] y) { i = Cast<to=7>(x) z = Cast<to=1>(i) y = Div(x, z) }",
+            np.array([-0.5, 0.5], np.float32),
+        )
+
     def test_a_scalar_condition_is_repeated(self):
         self.check(
             """g (float[1,3] a, float[2,3] b) => (float[2,3] y) <bool c = {1}> {
@@ -292,32 +306,58 @@ class Refusals(Case):
             with self.refused("does not fit its shape"):
                 self.load(model)
 
-    def test_external_data_stays_in_the_folder(self):
+
+class ExternalData(Case):
+    DATA = np.array([9, 1, 2], np.float32).tobytes()
+
+    def put(self, path, contents):
+        """Contents that are a string are where a link leads."""
+        path = self.folder / path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(contents, str):
+            path.symlink_to(contents)
+        else:
+            path.write_bytes(contents)
+
+    def check_location(self, path, location, offset="4"):
         model = parse("g (float[2] x, float[2] w) => (float[2] y) { y = Add(x, w) }")
-        home = self.folder / "home"
-        (home / "inner").mkdir(parents=True)
-        data = np.array([9, 1, 2], np.float32).tobytes()
-        for path in [home / "inner" / "data", self.folder / "data", self.folder / "home2"]:
-            path.write_bytes(data)
-        (home / "link").symlink_to(self.folder / "data")
         weight = model.graph.initializer[0]
+        weight.ClearField("raw_data")
+        weight.data_location = onnx.TensorProto.EXTERNAL
+        weight.external_data.add(key="location", value=location)
+        weight.external_data.add(key="offset", value=offset)
+        self.put(path, model.SerializeToString())
+        import_file(GRAM, self.folder / path, self.folder)
+        np.testing.assert_array_equal(forward(GRAM, self.folder, [np.zeros(2)])[0], [[1], [2]])
 
-        def load(location, offset):
-            weight.ClearField("raw_data")
-            weight.ClearField("external_data")
-            weight.data_location = onnx.TensorProto.EXTERNAL
-            weight.external_data.add(key="location", value=location)
-            weight.external_data.add(key="offset", value=offset)
-            import_model(GRAM, model, home)
-
-        load("inner/data", "4")
-        np.testing.assert_array_equal(forward(GRAM, home, [np.zeros(2)])[0], [[1], [2]])
-        for location in ["../data", "../home2", "link", str(self.folder / "data"), "missing"]:
+    def test_it_stays_in_the_folder(self):
+        for path in ["home/inner/data", "data", "home2", "blobs/data"]:
+            self.put(path, self.DATA)
+        self.put("home/link", "../data")
+        self.put("home/blob", "../blobs/data")
+        self.check_location("home/m.onnx", "inner/data")
+        outside = ["../data", "../home2", "link", "blob", str(self.folder / "data"), "missing"]
+        for location in outside:
             with self.subTest(location), self.refused("not a file in the model's folder"):
-                load(location, "4")
+                self.check_location("home/m.onnx", location)
         for offset in ["8", "-4", "four"]:
             with self.subTest(offset), self.refused("does not fit"):
-                load("inner/data", offset)
+                self.check_location("home/m.onnx", "inner/data", offset)
+
+    def test_the_cache_of_hugging_face(self):
+        for path in ["hub/repo/blobs/own", "hub/blobs/ab/shared", "hub/other/blobs/x", "token"]:
+            self.put(path, self.DATA)
+        self.put("hub/repo/blobs/shared", "../../blobs/ab/shared")
+        self.put("hub/repo/blobs/astray", "../../../token")
+        self.put("hub/repo/blobs/foreign", "../../other/blobs/x")
+        home = "hub/repo/snapshots/revision/onnx"
+        for name in ["m.onnx", "own", "shared", "astray", "foreign"]:
+            self.put(f"{home}/{name}", f"../../../blobs/{name}")
+        for location in ["own", "shared"]:
+            self.check_location(f"{home}/m.onnx", location)
+        for location in ["astray", "foreign", "../../../blobs/own"]:
+            with self.subTest(location), self.refused("not a file in the model's folder"):
+                self.check_location(f"{home}/m.onnx", location)
 
 
 if __name__ == "__main__":
