@@ -27,6 +27,8 @@ Node *convert_cells(Lowering *lowering, Node *value, Type type, uint32_t offset)
         return value;
     }
     Node *whole = apply(lowering, CELL_QUOTIENT, offset, value, add_double(lowering, 1), NULL);
+    whole = apply(lowering, CELL_MIN, offset, whole, add_double(lowering, 0x1p63), NULL);
+    whole = apply(lowering, CELL_MAX, offset, whole, add_double(lowering, -0x1p63), NULL);
     return apply(lowering, CELL_REPLACE, offset, whole, add_double(lowering, NAN),
                  add_double(lowering, 0));
 }
