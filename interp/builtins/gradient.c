@@ -8,31 +8,15 @@
 enum { FUNCTION, ARGUMENTS, WANTED };
 enum { LOSS, GRADIENTS, OTHERS };
 
-typedef Status Change(Tape *tape, Value *value);
-
-// Changes a value in place, or each entry of a list, however deep.
-static Status change_leaves(Tape *tape, Value *value, Change *change) {
-    if (value->type != TYPE_LIST) {
-        return change(tape, value);
-    }
-    for (int64_t i = 0; i < value->list->count; i++) {
-        Value entry = value_retain(value->list->entries[i].value);
-        Status status = change_leaves(tape, &entry, change);
-        status = status == STATUS_OK ? list_set(value, i, entry, &tape->vm->error) : status;
-        value_release(entry);
-        TRY(status);
-    }
-    return STATUS_OK;
-}
-
 // list(a=1) holds an int, but means a number.
-static Status trace_parameter(Tape *tape, Value *value) {
+static Status trace_parameter(void *tape, Value *value) {
     *value = value->type == TYPE_INT ? double_value(value_real(*value)) : *value;
     bool has_slope = value->type == TYPE_DOUBLE || value->type == TYPE_MATRIX;
     return has_slope ? tape_add_parameter(tape, value) : STATUS_OK;
 }
 
-static Status replace_by_gradient(Tape *tape, Value *value) {
+static Status replace_by_gradient(void *context, Value *value) {
+    Tape *tape = context;
     Value gradient = double_value(0);
     if (value->type == TYPE_TRACED) {
         TRY(tape_take_gradient(tape, value->traced->mark, &gradient));
@@ -54,7 +38,7 @@ static Status trace_argument(Call *call, Invocation *invocation, int index, void
                     invocation->function->name, type_name(parameter->type));
     }
     TRY(value_await(argument, call->error));
-    TRY(change_leaves(tape, argument, trace_parameter));
+    TRY(change_leaves(argument, trace_parameter, tape, call->error));
     return list_append_named(&call->results[GRADIENTS], *argument, parameter->name, call->error);
 }
 
@@ -103,7 +87,7 @@ static Status differentiate(Call *call, Tape *tape, Invocation *invocation) {
     Value loss = invocation->results[0];
     TRY(loss.type == TYPE_TRACED ? tape_backward(tape, loss) : STATUS_OK);
     call->results[LOSS] = value_retain(trace_contents(loss));
-    return change_leaves(tape, &call->results[GRADIENTS], replace_by_gradient);
+    return change_leaves(&call->results[GRADIENTS], replace_by_gradient, tape, call->error);
 }
 
 static Status run_gradient(Call *call) {

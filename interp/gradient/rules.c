@@ -3,6 +3,8 @@
 
 #include "interp/builtins/builtins.h"
 
+#include <string.h>
+
 static Status plan_nothing(Tape *tape, Record *record, const Call *call) {
     (void)tape;
     (void)record;
@@ -25,7 +27,10 @@ static const Record *first_without_derivative(const Record *record) {
 Status fail_without_derivative(Tape *tape, const Record *record, const char *argument) {
     const Record *culprit = first_without_derivative(record);
     Text message = {0};
-    text_format(&message, "'%s' has no derivative", instruction_name(culprit->instruction));
+    const char *names = instruction_name(culprit->instruction); // a builtin's may be "rand/Rand"
+    int length =
+        (int)(culprit->instruction->opcode == OP_BUILTIN ? strcspn(names, "/") : strlen(names));
+    text_format(&message, "'%.*s' has no derivative", length, names);
     if (argument && culprit == record) {
         text_format(&message, " for %s", argument);
     }
@@ -44,7 +49,9 @@ static Value *result_gradient(const Record *record) {
 }
 
 static Status reverse_cast(Tape *tape, Record *record) {
-    return tape_accumulate(tape, record->operands->node, result_gradient(record));
+    Node *source = record->operands->node;
+    return source->type == TYPE_LIST ? refuse(tape, record)
+                                     : tape_accumulate(tape, source, result_gradient(record));
 }
 
 Status contribute(Tape *tape, const Link *operand, Instruction instruction, Value *arguments,

@@ -152,7 +152,7 @@ static void describe(Node *node, Value value) {
 
 // A list of traced entries comes with the mark of one of them.
 static bool is_own_node(const Node *source, Value argument) {
-    return source && (argument.type != TYPE_LIST || source->type == TYPE_LIST);
+    return source && argument.type != TYPE_LIST;
 }
 
 // One block holds the record, its links, and the nodes of its constants and results.

@@ -53,6 +53,20 @@ Status trace_strip(Value *value, Error *error) {
     return STATUS_OK;
 }
 
+Status change_leaves(Value *value, LeafChange *change, void *context, Error *error) {
+    if (value->type != TYPE_LIST) {
+        return change(context, value);
+    }
+    for (int64_t i = 0; i < value->list->count; i++) {
+        Value entry = value_retain(value->list->entries[i].value);
+        Status status = change_leaves(&entry, change, context, error);
+        status = status == STATUS_OK ? list_set(value, i, entry, error) : status;
+        value_release(entry);
+        TRY(status);
+    }
+    return STATUS_OK;
+}
+
 // For a value that steers the program.
 static Status decide(Vm *vm, Value *value) {
     if (value->type == TYPE_TRACED && vm->tracer->against_decisions) {
@@ -86,6 +100,28 @@ static Status decide_by(Call *call, int first, int end) {
     return STATUS_OK;
 }
 
+static Status follow_as(Vm *vm, Instruction instruction, Value *arguments, int count,
+                        Value *target);
+
+typedef struct Whole {
+    Vm *vm;
+    void *mark;
+} Whole;
+
+// To the tracer, an entry is a cast of the list that holds it.
+static Status box_entry(void *list, Value *entry) {
+    const Whole *whole = list;
+    Instruction cast = {OP_CAST, .detail.cast.type = entry->type};
+    TRY(trace_box(entry, whole->mark, &whole->vm->error));
+    return follow_as(whole->vm, cast, entry, 1, entry);
+}
+
+static Status box_result(Vm *vm, Value *result, void *mark) {
+    return result->type == TYPE_LIST
+               ? change_leaves(result, box_entry, &(Whole){vm, mark}, &vm->error)
+               : trace_box(result, mark, &vm->error);
+}
+
 static Status follow_with(Call *call, void **sources) {
     bool has_source = false;
     for (int i = 0; i < call->count; i++) {
@@ -101,7 +137,7 @@ static Status follow_with(Call *call, void **sources) {
     void *marks[MAX_CELL_OUTPUTS] = {0};
     TRY(call->vm->tracer->follow(call->vm->tracer, call, sources, marks));
     for (int i = 0; i < call->instruction->result_count; i++) {
-        TRY(marks[i] ? trace_box(&call->results[i], marks[i], call->error) : STATUS_OK);
+        TRY(marks[i] ? box_result(call->vm, &call->results[i], marks[i]) : STATUS_OK);
     }
     return STATUS_OK;
 }
@@ -245,14 +281,14 @@ static Status pick(Call *call) {
 
 // The VM counts in registers, which cannot hold boxes.
 static Status start_loop(Call *call) {
-    bool is_traced = false;
-    for (int i = 0; i < call->count; i++) {
-        is_traced |= call->arguments[i].type == TYPE_TRACED;
-    }
+    enum { START, END, STEP };
+    bool is_traced =
+        call->arguments[START].type == TYPE_TRACED || call->arguments[STEP].type == TYPE_TRACED;
     TRY(decide_by(call, 0, call->count));
     TRY(run_instruction(call));
     return is_traced && call->results[0].type == TYPE_DOUBLE
-               ? FAIL(call->error, "a loop with a fractional step has no derivative for its bounds")
+               ? FAIL(call->error,
+                      "a loop with a fractional step has no derivative for its start or step")
                : STATUS_OK;
 }
 

@@ -2,7 +2,7 @@
 //
 // A traced value is a box around an ordinary one. No fast path of the VM accepts a box, so each
 // instruction that meets one comes here, is run on the contents, and is shown to the tracer. Calls,
-// moves and lists carry boxes as they do any value.
+// moves and lists carry boxes as they do any value. A list itself is never in a box.
 #ifndef GRAM_INTERP_GRADIENT_TRACE_H
 #define GRAM_INTERP_GRADIENT_TRACE_H
 
@@ -31,6 +31,10 @@ Status trace_box(Value *value, void *mark, Error *error);
 Status trace_strip(Value *value, Error *error);     // takes off every box, inside lists too
 Status trace_cast(Vm *vm, Value *value, Type type); // value_cast, for a value that may be traced
 Status trace_branch(Vm *vm, const Code *code, const Instruction *branch, Value *condition);
+
+// Changes a value in place, or each entry of a list, however deep.
+typedef Status LeafChange(void *context, Value *leaf);
+Status change_leaves(Value *value, LeafChange *change, void *context, Error *error);
 
 // run_instruction, while the VM has a tracer.
 Status trace_instruction(Call *call);
