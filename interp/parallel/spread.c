@@ -177,8 +177,8 @@ static Status run_chunk(void *context, int64_t chunk, Vm *worker, int seat) {
 }
 
 static Status replay(Spread *spread, Vm *vm, Journal *journal) {
-    for (JournalEntry *entry = journal->entries; entry < journal->entries + journal->count;
-         entry++) {
+    for (int64_t i = 0; i < journal->count; i++) {
+        JournalEntry *entry = &journal->entries[i];
         Result *result = spread->results;
         while (result->stand_in.matrix != entry->arguments[INDEXED].matrix) {
             result++;

@@ -124,7 +124,8 @@ Status coders_from_spec(Coders *coders, const char *spec, const Frame *named, Er
 }
 
 void coders_free(Coders *coders) {
-    for (Coder *coder = coders->items; coder < coders->items + coders->count; coder++) {
+    for (int64_t i = 0; i < coders->count; i++) {
+        Coder *coder = &coders->items[i];
         memory_free(coder->imputed);
         dictionary_free(&coder->values);
         memory_free(coder->codes_of);
