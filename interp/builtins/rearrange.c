@@ -4,6 +4,7 @@
 #include "interp/builtins/builtins.h"
 #include "interp/convert.h"
 #include "interp/frames.h"
+#include "lib/dist/filtering.h"
 #include "lib/table/nonzeros.h"
 #include "lib/table/order.h"
 #include "lib/table/work.h"
@@ -94,6 +95,7 @@ static Status run_remove_empty(Call *call) {
                     margin);
     }
     if (arguments[TARGET].type == TYPE_FRAME) {
+        TRY(removal.selector ? matrix_to_host(removal.selector, call->error) : STATUS_OK);
         return give_frame(call, 0,
                           frame_remove_empty(arguments[TARGET].frame, removal, call->error));
     }
@@ -101,7 +103,10 @@ static Status run_remove_empty(Call *call) {
         STATUS_OK) {
         return FAIL(call->error, "the target of removeEmpty %s", call->error->message);
     }
-    return remove_empty(arguments[TARGET].matrix, removal, matrix_result(call, 0), call->error);
+    Matrix *target = arguments[TARGET].matrix;
+    TRY(remove_empty_anywhere(target, removal, matrix_result(call, 0), call->error));
+    context_add_work(&call->vm->context, (double)matrix_value_count(target));
+    return STATUS_OK;
 }
 
 static Status run_nonzeros(Call *call) {
@@ -137,7 +142,7 @@ const Builtin rearrange_builtins[] = {
      "unknown target, string margin, matrix select = none, boolean empty.return = TRUE",
      "Drops the `rows` or `cols` that are all zeros, or those where `select` is 0. If none is "
      "left, `empty.return` gives one of zeros.",
-     RETURNS(1, MAY_BE_DATA), run_remove_empty, RUNS_ON_HOST | MATRIX_GIVES_MATRIX},
+     RETURNS(1, MAY_BE_DATA), run_remove_empty, MATRIX_GIVES_MATRIX},
     {"nonzeros", "matrix x",
      "A row for each cell that is not 0, in row order: its row, its column and its value. `table` "
      "reverses this.",

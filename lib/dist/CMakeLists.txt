@@ -1,4 +1,4 @@
-gram_library(gram_dist gram_deferred gram_gpu gram_io)
+gram_library(gram_dist gram_deferred gram_gpu gram_io gram_table)
 
 # A module, because Gram must run where MPI is absent, and loading it would slow every start.
 find_package(MPI QUIET COMPONENTS C)

@@ -30,8 +30,9 @@ typedef struct Move {
 } Move;
 
 static Stretch held_by(const Partition *partition, int rank) {
-    return ranks_share(partition->partitioner->ranks,
-                       cut_extent(partition->whole->shape, partition->cut), rank);
+    return partition->held ? partition->held[rank]
+                           : ranks_share(partition->partitioner->ranks,
+                                         cut_extent(partition->whole->shape, partition->cut), rank);
 }
 
 static Stretch overlap(const Partition *partition, Region wanted, int rank) {
@@ -122,6 +123,19 @@ Status partition_fetch(const Partition *partition, Region wanted, Matrix **fetch
     memory_free(move.wanted);
     memory_free(move.pieces);
     return status;
+}
+
+Status partition_spread(const Partition *partition, Region wanted, Matrix **spread, Error *error) {
+    Ranks *ranks = partition->partitioner->ranks;
+    Cut cut = partition->cut;
+    Stretch share = ranks_share(ranks, cut_extent(wanted.shape, cut), ranks->self);
+    share.first += stretch_of(wanted, cut).first;
+    Matrix *part = NULL;
+    if (partition_fetch(partition, region_with(wanted, cut, share), &part, error) != STATUS_OK) {
+        matrix_release(part);
+        return STATUS_FAILED;
+    }
+    return partition_new(partition->partitioner, wanted.shape, cut, part, spread, error);
 }
 
 Status partition_take(Partitioner *partitioner, Matrix *matrix, Cut cut, Stretch wanted,

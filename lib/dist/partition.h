@@ -35,7 +35,8 @@ typedef struct Partition {
     Matrix *whole; // which owns this
     Matrix *part;
     Cut cut;
-    int visits; // how often a few of its rows have been read or written
+    const Stretch *held; // by each rank, while rows are on their way to even shares; else NULL
+    int visits;          // how often a few of its rows have been read or written
     // With CUT_NONE: how the parts combine, and what the result is then divided by.
     Aggregate aggregate;
     double divisor;
@@ -96,6 +97,9 @@ Status partition_fetch(const Partition *partition, Region wanted, Matrix **fetch
 // The same where all want the same cells.
 Status partition_collect(const Partition *partition, Region wanted, Matrix **collected,
                          Error *error);
+
+// Makes a partitioned matrix of these cells, with the same cut and even shares.
+Status partition_spread(const Partition *partition, Region wanted, Matrix **spread, Error *error);
 
 // Gives each rank the rows or columns that it wants of any matrix, and gathers one that has the
 // other cut. They may be a view, or with SHARE_WINDOW a window.

@@ -18,26 +18,13 @@ Status distribute_slice(Partitioner *partitioner, const Operation *operation, Er
     Matrix *input = operation->inputs[0];
     Cut cut = matrix_cut(input);
     Stretch wanted = stretch_of(operation->slice.region, cut);
-    int64_t extent = cut_extent(input->shape, cut);
-    if (wanted.count == extent) {
+    if (wanted.count == cut_extent(input->shape, cut)) {
         return distribute_blocks(partitioner, operation, error);
     }
     bool is_large = wanted.count > 1 && shape_cells(operation->shape) >= partitioner->least_cells;
     TRY(is_large ? STATUS_OK : visit(input, error));
-    Region region = operation->slice.region;
-    if (!is_large) {
-        return partition_collect(partition_of(input), region, operation->outputs, error);
-    }
-    Stretch share = own_share(partitioner, wanted.count);
-    share.first += wanted.first;
-    Operands operands = {0};
-    Status status = partition_fetch(partition_of(input), region_with(region, cut, share),
-                                    operands.outputs, error);
-    if (status == STATUS_OK) {
-        status = operands_publish(&operands, 0, partitioner, operation->shape, cut,
-                                  operation->outputs, error);
-    }
-    return operands_free(&operands, status);
+    return (is_large ? partition_spread : partition_collect)(
+        partition_of(input), operation->slice.region, operation->outputs, error);
 }
 
 static Status assign_to_part(Operands *operands, Partitioner *partitioner,

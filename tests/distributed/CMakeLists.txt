@@ -15,7 +15,7 @@ function(add_job_test name script program)
            ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${MPIRUN} $<TARGET_FILE:${program}> ${ARGN})
   # Open MPI leaks from plug-ins that it has unloaded, which no suppression can name.
   set_tests_properties(distributed/${name} PROPERTIES PROCESSORS 2
-    ENVIRONMENT "${GPU_TEST_ENVIRONMENT};ASAN_OPTIONS=detect_leaks=0")
+    ENVIRONMENT "${GPU_TEST_ENVIRONMENT};ASAN_OPTIONS=intercept_tls_get_addr=0:detect_leaks=0")
 endfunction()
 
 if(GRAM_SANITIZE)

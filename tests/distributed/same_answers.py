@@ -25,9 +25,7 @@ from launching import launch
 
 HERE = Path(__file__).resolve().parent
 sys.path += [str(HERE.parent / "conformance"), str(HERE.parent / "random_programs")]
-import loops
-import programs
-from differential import NEGATIVE_ZERO
+from differential import KINDS, NEGATIVE_ZERO
 from run import Case, CrashError, execute, find_cases, first_difference
 
 MPI_ROW = re.compile(r"^(\S+) +mpi +(\d+)$", re.M)
@@ -90,7 +88,7 @@ def workloads(scratch: Path) -> Iterator[Script]:
 
 def random_scripts(scratch: Path, count: int) -> Iterator[Script]:
     for seed in range(1, count + 1):
-        program = (programs if seed % 4 else loops).generate(seed)
+        program = KINDS["general" if seed % 4 else "loops"].generate(seed)
         if not program.must_fail:
             path = scratch / f"seed{seed}.dml"
             path.write_text(program.text)
