@@ -105,7 +105,9 @@ class Deb(Installed):
     def test_it_runs_the_main_job(self) -> None:
         self.run_command("cpack", "--config", BUILD / "CPackConfig.cmake")
         (package,) = self.folder.glob("gram_*.deb")
-        self.assertIn("libjansson", self.run_command("dpkg-deb", "--field", package, "Depends"))
+        required = self.run_command("dpkg-deb", "--field", package, "Depends")
+        self.assertIn("libjansson", required)
+        self.assertNotRegex(required, "mpi|opencl|clblast")
         self.run_command("dpkg-deb", "--extract", package, "root")
         prefix = self.folder / "root/usr"
         self.check_independence(prefix)
