@@ -50,6 +50,9 @@ typedef struct GramOptions {
     void (*print)(void *context, const char *text, size_t length);
     // Receives pictures, such as "image/svg+xml", instead of the terminal.
     void (*display)(void *context, const char *media_type, const void *data, size_t size);
+    // Receives progress()'s bar instead of the terminal. Each line replaces the last; "" removes
+    // it.
+    void (*progress)(void *context, const char *line);
     // Is called by breakpoint(), whose place and source line `place` shows. Until it returns, the
     // session holds the paused function's variables. Returning false ends the run with an error.
     // This is the only callback that may use the interpreter.
@@ -140,9 +143,10 @@ const char *gram_list_name(const GramValue *list, int64_t index);       // NULL 
 // ---- The session: variables, functions and sourced files that last ----
 
 // Runs DML in the session, one top-level statement after another. A statement that fails or is
-// interrupted changes no variable, and ends the run. Functions may be defined again, and sourced
-// files that have changed are read again. A bare expression prints its value; but if it ends the
-// text and `last` is not NULL, *last gets the value instead. Otherwise *last becomes NULL.
+// interrupted ends the run. It changes no variable, except that a loop leaves what it had reached.
+// Functions may be defined again, and sourced files that have changed are read again. A bare
+// expression prints its value; but if it ends the text and `last` is not NULL, *last gets the value
+// instead. Otherwise *last becomes NULL.
 bool gram_eval(Gram *gram, const char *name, const char *text, GramValue **last);
 bool gram_load(Gram *gram, const char *path); // the same for a script, which prints only by print
 

@@ -158,6 +158,8 @@ static Status run_imshow(Call *call) {
 }
 
 static Status run_progress(Call *call) {
+    call->vm->progress.show = call->vm->options->progress;
+    call->vm->progress.context = call->vm->options->context;
     progress_report(&call->vm->progress, call->arguments[0].real, call->arguments[1].real,
                     call->arguments[2].string->chars);
     return STATUS_OK;

@@ -7,13 +7,15 @@
 
 #include <math.h>
 
-enum { REDRAW_NANOSECONDS = 100000000 };
+enum { REDRAW_NANOSECONDS = 100000000, HOST_COLUMNS = 100 };
 
 void progress_clear(Progress *progress) {
-    if (progress->is_shown) {
+    if (progress->is_shown && progress->show) {
+        progress->show(progress->context, "");
+    } else if (progress->is_shown) {
         fputs("\r\033[K", stderr);
-        progress->is_shown = false;
     }
+    progress->is_shown = false;
 }
 
 static void add_bar(Text *line, double share, int width) {
@@ -34,7 +36,7 @@ static void add_time_left(Text *line, double seconds) {
 }
 
 static void draw(const Progress *progress, const char *text) {
-    int cols = terminal_size(stderr).cols;
+    int cols = progress->show ? HOST_COLUMNS : terminal_size(stderr).cols;
     double share = fmax(0, progress->done / progress->total);
     double seconds = (double)(progress->drawn_at - progress->started_at) / 1e9;
     Text line = {0};
@@ -46,8 +48,12 @@ static void draw(const Progress *progress, const char *text) {
                                  (progress->done - progress->first));
     }
     text_format(&line, "  %s", text);
-    // With wrapping off, even wide characters cannot push the bar onto a second line.
-    fprintf(stderr, "\r\033[?7l%s\033[K\033[?7h", label_of(text_string(&line), cols - 1).chars);
+    Label label = label_of(text_string(&line), cols - 1);
+    if (progress->show) {
+        progress->show(progress->context, label.chars);
+    } else { // with wrapping off, even wide characters cannot push the bar onto a second line
+        fprintf(stderr, "\r\033[?7l%s\033[K\033[?7h", label.chars);
+    }
     text_free(&line);
 }
 
@@ -56,7 +62,7 @@ void progress_report(Progress *progress, double done, double total, const char *
         progress->has_terminal = terminal_takes_escapes(stderr);
         progress->is_checked = true;
     }
-    if (!progress->has_terminal) {
+    if (!progress->has_terminal && !progress->show) {
         return;
     }
     int64_t now = clock_nanoseconds();

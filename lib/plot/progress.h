@@ -7,6 +7,8 @@
 
 // It starts zeroed.
 typedef struct Progress {
+    void (*show)(void *context, const char *line); // if set, takes the terminal's place
+    void *context;
     bool is_checked, has_terminal, is_shown;
     double first, done, total;    // the steps done when the clock started, and by now
     int64_t started_at, drawn_at; // nanoseconds

@@ -35,7 +35,8 @@ class Gram(MutableMapping[str, Any]):
     """An interpreter, and the mapping of its variables.
 
     `lib` lists library folders, and `args` gives the values of `$NAME`. `output` receives what DML
-    prints, and `display` its pictures as SVG. With `dense`, no result is a SciPy matrix.
+    prints, `display` its pictures as SVG, and `progress` its bar as a line of text. With `dense`,
+    no result is a SciPy matrix.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class Gram(MutableMapping[str, Any]):
         args: Mapping[str, object] | None = None,
         output: Callable[[str], object] = _print,
         display: Callable[[str], object] | None = None,
+        progress: Callable[[str], object] | None = None,
     ) -> None:
         folders = [lib] if isinstance(lib, str | os.PathLike) else lib
         values = {n: str(v).upper() if isinstance(v, bool) else v for n, v in (args or {}).items()}
@@ -63,6 +65,7 @@ class Gram(MutableMapping[str, Any]):
             tuple(os.fsencode(f"{name}={value}") for name, value in values.items()),
             output,
             display,
+            progress,
         )
 
     def eval(self, text: str, name: str = "<python>") -> Any:

@@ -21,6 +21,7 @@ class Session:
         arguments: tuple[bytes, ...],
         print: Callable[[str], object],
         display: Callable[[str], object] | None,
+        progress: Callable[[str], object] | None,
         /,
     ) -> Session: ...
     def eval(self, text: str, name: str, holds: bool, /) -> Any: ...

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import uuid
 from typing import Any
 
 from ipykernel.kernelapp import IPKernelApp
@@ -43,9 +44,10 @@ class GramKernel(Kernel):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self.gram = Gram(output=self.print, display=self.display)
+        self.gram = Gram(output=self.print, display=self.display, progress=self.progress)
         self.session_of_gram = self.gram._session
         self.is_silent = False
+        self.bar_id = ""  # of the running cell's progress bar, once it has one
 
     def publish(self, kind: str, **content: Any) -> None:
         if not self.is_silent:
@@ -61,7 +63,14 @@ class GramKernel(Kernel):
         data = {"image/svg+xml": svg, "text/plain": "<picture>"}
         self.publish("display_data", data=data, metadata={})
 
+    def progress(self, line: str) -> None:
+        kind = "update_display_data" if self.bar_id else "display_data"
+        self.bar_id = self.bar_id or uuid.uuid4().hex
+        data = {"text/plain": line}
+        self.publish(kind, data=data, metadata={}, transient={"display_id": self.bar_id})
+
     def run_cell(self, code: str) -> None:
+        self.bar_id = ""
         if question := re.fullmatch(rf"\s*\?\s*({NAME})\s*", code):
             self.print(self.gram.help(question[1]))
             return

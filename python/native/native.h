@@ -12,7 +12,7 @@ typedef struct Session {
     PyObject_HEAD Gram *gram;
     PyObject *kept; // the strings that the interpreter borrows
     const char **arguments, **folders;
-    PyObject *print, *display;
+    PyObject *print, *display, *progress;
     bool densifies;
     PyThread_type_lock lock;
     unsigned long user;  // the thread that holds the lock, or 0

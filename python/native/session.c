@@ -87,6 +87,10 @@ static void display(void *session, const char *media_type, const void *svg, size
     call_back(session, ((Session *)session)->display, svg, size);
 }
 
+static void progress(void *session, const char *line) {
+    call_back(session, ((Session *)session)->progress, line, strlen(line));
+}
+
 // ---- Methods, each of which runs inside the session ----
 
 static PyObject *eval(Session *session, PyObject *arguments) {
@@ -273,9 +277,9 @@ static const char **strings_of(PyObject *tuple) {
 static bool start(Session *session, PyObject *arguments) {
     int device = 0, is_single = 0, optimizes = 0, densifies = 0;
     PyObject *seed = NULL, *folders = NULL, *values = NULL;
-    if (!PyArg_ParseTuple(arguments, "ipppOO!O!OO", &device, &is_single, &optimizes, &densifies,
+    if (!PyArg_ParseTuple(arguments, "ipppOO!O!OOO", &device, &is_single, &optimizes, &densifies,
                           &seed, &PyTuple_Type, &folders, &PyTuple_Type, &values, &session->print,
-                          &session->display) ||
+                          &session->display, &session->progress) ||
         !(session->folders = strings_of(folders)) || !(session->arguments = strings_of(values))) {
         return false;
     }
@@ -290,7 +294,8 @@ static bool start(Session *session, PyObject *arguments) {
                            .library_folders = session->folders,
                            .context = session,
                            .print = print,
-                           .display = session->display != Py_None ? display : NULL};
+                           .display = session->display != Py_None ? display : NULL,
+                           .progress = session->progress != Py_None ? progress : NULL};
     if (!PyErr_Occurred() &&
         (!(session->lock = PyThread_allocate_lock()) || !(session->gram = gram_new(&options)))) {
         PyErr_NoMemory();

@@ -52,6 +52,12 @@ class Kernel(unittest.TestCase):
         (kind, result), _ = self.execute("a + 22")
         self.assertEqual((kind, result["data"]), ("execute_result", {"text/plain": "42"}))
 
+    def test_progress_is_one_display_that_ends_empty(self) -> None:
+        (first, bar), (second, end), _ = self.execute('progress(1, 4, "warm"); progress(4, 4)')
+        self.assertEqual((first, second), ("display_data", "update_display_data"))
+        self.assertRegex(bar["data"]["text/plain"], "25% .* 1/4.*warm")
+        self.assertEqual((end["data"], end["transient"]), ({"text/plain": ""}, bar["transient"]))
+
     def test_text_and_pictures_keep_their_order(self) -> None:
         shown = self.execute('print("before"); plot(seq(1, 5), title="Loss"); print("after")')
         self.assertEqual([kind for kind, _ in shown], ["stream", "display_data", "stream", "ok"])
