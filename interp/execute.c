@@ -125,6 +125,7 @@ inline int result_slots(const Instruction *instruction) {
 
 Status execute_instruction(Vm *vm, const Code *code, const Instruction *instruction,
                            Value *registers) {
+    TRY(poll_interrupt(&vm->error));
     int count = instruction->operand_count;
     int slots = result_slots(instruction);
     Value few[FEW_ARGUMENTS];
@@ -152,6 +153,11 @@ Status execute_instruction(Vm *vm, const Code *code, const Instruction *instruct
                                   : run_instruction(&call);
     if (taken == count && unless_interrupted(status, &vm->error) != STATUS_OK) {
         status = blame_arguments(&call);
+    }
+    bool assigns = instruction->opcode == OP_ASSIGN || instruction->opcode == OP_SET_CELL;
+    Value *target = &registers[instruction->near[INDEXED].index];
+    if (status != STATUS_OK && assigns && taken > 0 && target->type == TYPE_NONE) {
+        *target = value_take(&arguments[INDEXED]); // it is unchanged, and a session wants it back
     }
     for (int i = 0; i < taken; i++) {
         value_release(arguments[i]);

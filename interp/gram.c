@@ -6,7 +6,6 @@
 #include "interp/parallel/job.h"
 #include "interp/show.h"
 #include "lib/base/clock.h"
-#include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
 #include "lib/base/memory_limit.h"
 #include "lib/base/threads.h"
@@ -134,12 +133,12 @@ void report_costs(Gram *gram) {
 
 Run run_begin(Gram *gram) {
     Vm *vm = &gram->vm;
-    Run run = {gram, interrupt_flag, gram->compiler.script, vm->stats ? clock_nanoseconds() : 0};
+    Run run = {gram, current_interrupt, gram->compiler.script, vm->stats ? clock_nanoseconds() : 0};
     text_clear(&vm->report);
     vm->reported_calls = 0;
     vm->stack_limit = NULL;
-    atomic_store_explicit(&gram->interrupt, false, memory_order_relaxed);
-    interrupt_flag = &gram->interrupt;
+    interrupt_clear(&gram->interrupt);
+    current_interrupt = &gram->interrupt;
     return run;
 }
 
@@ -178,7 +177,7 @@ bool run_end(Run run, Status status) {
     if (vm->stats) {
         vm->stats->compile_nanoseconds += clock_nanoseconds() - run.start;
     }
-    interrupt_flag = run.outer_interrupt;
+    current_interrupt = run.outer_interrupt;
     gram->compiler.script = run.outer_script;
     return status == STATUS_OK;
 }
@@ -252,7 +251,7 @@ bool gram_run_text(Gram *gram, const char *name, const char *text) {
 }
 
 void gram_interrupt(Gram *gram) {
-    atomic_store(&gram->interrupt, true);
+    atomic_store(&gram->interrupt.is_wanted, true);
 }
 
 bool gram_was_interrupted(const Gram *gram) {

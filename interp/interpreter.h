@@ -5,6 +5,7 @@
 #include "include/gram.h"
 #include "interp/watch.h"
 #include "lang/session.h"
+#include "lib/base/interrupt.h"
 
 // Variables and definitions that outlast a run. No variable is a promise.
 typedef struct Session {
@@ -21,7 +22,7 @@ struct Gram {
     Session session;
     Watch watch;
     int explained_count; // of the compiler's queue
-    atomic_bool interrupt;
+    Interrupt interrupt;
     bool was_interrupted, has_sought_device;
     Text answer;              // the text that the last call returned
     const char **completions; // point into `answer`
@@ -38,7 +39,7 @@ static inline Gram *vm_interpreter(Vm *vm) {
 // gram.c. All that may fail with a message, or run DML, lies between these two.
 typedef struct Run {
     Gram *gram;
-    const atomic_bool *outer_interrupt;
+    Interrupt *outer_interrupt;
     Module *outer_script;
     int64_t start;
 } Run;

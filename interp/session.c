@@ -1,7 +1,8 @@
 // Running statements and calls in a session. The session keeps its own reference to each variable
-// while a statement runs, so nothing overwrites one, and a failure leaves them all as they were.
+// while a statement runs, so a failure can leave it as it was. A loop leaves what it had reached.
 #include "interp/checkpoint.h"
 #include "interp/interpreter.h"
+#include "interp/keeper.h"
 #include "interp/list.h"
 #include "interp/show.h"
 #include "lang/lexer.h"
@@ -147,7 +148,36 @@ static Status run_unit(Gram *gram, const Unit *unit, Slots slots, Value *yielded
         status = unit->yields ? list_results(unit, slots.results, yielded, &gram->vm.error)
                               : keep_results(gram, unit, slots.results);
     }
-    slots_free(slots);
+    return status;
+}
+
+// The only reference to the target of `X[i, j] = v` goes to the statement, which then works in
+// place.
+static void pass_variables(Session *session, const Unit *unit, Value *arguments) {
+    const Function *function = unit->function;
+    for (int i = 0; i < function->parameters.count; i++) {
+        const char *name = function->parameters.items[i].name;
+        Value *variable = &session->values[find_parameter(session_variables(session), name)];
+        bool is_target = unit->is_patch && find_parameter(function->results, name) == 0;
+        arguments[i] = is_target ? value_take(variable) : value_retain(*variable);
+    }
+}
+
+static Status run_keeping(Gram *gram, const Unit *unit, Slots slots, Value *yielded) {
+    Vm *vm = &gram->vm;
+    int count = unit->has_loop || unit->is_patch ? unit->function->results.count : 0;
+    Kept *kept = memory_allocate_zeroed((size_t)count, sizeof(Kept));
+    if (!kept) {
+        return FAIL_MEMORY(&vm->error);
+    }
+    pass_variables(&gram->session, unit, slots.arguments);
+    vm->kept = count > 0 ? kept : NULL;
+    Status status = run_unit(gram, unit, slots, yielded);
+    if (status != STATUS_OK && count > 0) {
+        rescue_variables(gram, unit->function, slots.arguments, slots.results);
+    }
+    vm->kept = NULL;
+    kept_free(kept, count);
     return status;
 }
 
@@ -158,11 +188,9 @@ static Status run_statement(Gram *gram, const Module *input, int index, Value *y
     TRY(compiled(gram, session_compile(&gram->compiler, input, one,
                                        session_variables(&gram->session), &unit)));
     TRY(slots_new(&unit, &slots, &gram->vm.error));
-    Parameters parameters = unit.function->parameters;
-    for (int i = 0; i < parameters.count; i++) {
-        slots.arguments[i] = value_retain(*session_find(&gram->session, parameters.items[i].name));
-    }
-    return run_unit(gram, &unit, slots, yielded);
+    Status status = run_keeping(gram, &unit, slots, yielded);
+    slots_free(slots);
+    return status;
 }
 
 // One value stands for itself, and several for their list.
@@ -252,7 +280,9 @@ static Status call_with(Gram *gram, const Unit *unit, const GramValue *const *ar
     for (int i = 0; i < unit->function->parameters.count; i++) {
         slots.arguments[i] = value_retain(arguments[i]->value);
     }
-    return run_unit(gram, unit, slots, results);
+    Status status = run_unit(gram, unit, slots, results);
+    slots_free(slots);
+    return status;
 }
 
 // Ends a run that is to give the caller a value, which it takes over.

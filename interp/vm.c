@@ -4,6 +4,7 @@
 
 #include "interp/convert.h"
 #include "interp/gradient/trace.h"
+#include "interp/keeper.h"
 #include "interp/parallel/crew.h"
 #include "interp/watch.h"
 #include "lib/base/interrupt.h"
@@ -294,7 +295,7 @@ static Status run(Vm *vm, const Code *code, Value *registers, int start, const I
 #undef X
     };
     const void *const *const labels = vm->watch ? watched : direct;
-    const atomic_bool *const interrupt = interrupt_flag;
+    const atomic_bool *const interrupt = &current_interrupt->is_wanted;
     const Instruction *const first = code->instructions.items;
     const Instruction *instruction = NULL;
     GO_TO(first + start);
@@ -309,6 +310,9 @@ do_MOVE:
     GO_TO(instruction + 1);
 do_RELEASE:
     value_release(value_take(&registers[instruction->near[0].index]));
+    GO_TO(instruction + 1);
+do_KEEP:
+    keep_operand(vm, instruction, registers);
     GO_TO(instruction + 1);
 do_CAST:
     FINISH_IF(cast_quickly(instruction, registers));
@@ -495,6 +499,9 @@ Status vm_call(Vm *vm, const Function *function, Value *arguments, int result_co
     vm->depth++;
     Status status = run(vm, code, registers, 0, NULL, result_count, results);
     vm->depth--;
+    if (status != STATUS_OK) {
+        keep_registers(vm, code, registers);
+    }
     release_all(registers, register_count);
     memory_free(frame);
     if (status != STATUS_OK) {

@@ -15,6 +15,7 @@ typedef struct Vm {
     Context context;
     Stats *stats;        // NULL unless they are wanted
     struct Watch *watch; // NULL unless one is wanted; it needs everything to run in order
+    struct Kept *kept;   // for each result of the session's running statement; otherwise NULL
     FILE *output;
     const struct GramOptions *options;
     FILE *explain;  // NULL unless it is wanted

@@ -11,6 +11,7 @@
 #define OPCODES(X)                                                                                 \
     X(MOVE, "move")        /* value, which may be unset -> value */                                \
     X(RELEASE, "release")  /* value -> */                                                          \
+    X(KEEP, "keep")        /* variable, which a failure should leave in the session; .keep */      \
     X(CAST, "cast")        /* value -> value; .cast */                                             \
     X(CELLS, "cells")      /* a program's inputs -> its outputs; .cells */                         \
     X(ROWS, "rows")        /* as the CELLS up to `target`, and goes there; or does nothing */      \
@@ -57,6 +58,10 @@ typedef union Detail {
         const char *role, *name, *owner; // for the message: "argument", "rows", "rand"
         const char *advice;              // ends the message about a matrix, if set
     } cast;
+    struct {
+        int result;        // of the function
+        bool is_temporary; // the loop is done with this value
+    } keep;
     const FusedCells *cells;
     const LoopPlan *loop;
     const CallGroup *calls;
@@ -101,6 +106,7 @@ typedef struct Code {
     ARRAY(LoopPlan *) loops;
     ARRAY(CallGroup *) call_groups;
     Effects effects;
+    Registers result_homes; // of a session's statement: its variables' registers
 } Code;
 
 const char *instruction_name(const Instruction *instruction);

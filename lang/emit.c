@@ -92,6 +92,9 @@ static Nodes results_of(Node **node) {
 
 // Straight into its variable, unless the variable's old value is still to be read.
 static int choose_register(Emitter *emitter, const Block *block, Node *value, int position) {
+    if (value->stays_home) {
+        return variable_register(emitter, value->patched);
+    }
     Variable *variable = value->stored_in;
     if (variable &&
         (variable->block != block || !variable->value || variable->value->last_use <= position)) {
@@ -136,10 +139,12 @@ static void emit_get(Emitter *emitter, const Block *block, Node *get) {
     Variable *variable = get->variable;
     bool is_stored = variable->store >= 0;
     get->home = variable_register(emitter, variable);
-    get->outlives_block = !is_stored && is_live(block->live_out, variable);
+    bool stays = is_pinned(variable);
+    get->outlives_block = stays || (!is_stored && is_live(block->live_out, variable));
     if (is_stored && get->last_use >= AT_STORES) {
         int copy = new_register(emitter, emitter->code->register_names.items[get->home]);
-        add_transfer(emitter, (Operand){get->home, true}, &copy);
+        add_transfer(emitter, (Operand){get->home, !stays}, &copy);
+        get->outlives_block = false;
         get->home = copy;
         get->last_use = get->position;
     }
@@ -190,8 +195,21 @@ static void release_dead_variables(Emitter *emitter, const Block *block) {
     for (int bit = 0; (bit = bit_set_next_outside(block->arriving, block->live_in, bit)) >= 0;
          bit++) {
         Variable *variable = emitter->graph->carried.items[bit];
-        if (variable->types & HOLDS_MEMORY) {
+        if ((variable->types & HOLDS_MEMORY) && !is_pinned(variable)) {
             add_transfer(emitter, (Operand){variable_register(emitter, variable), true}, NULL);
+        }
+    }
+}
+
+static void keep_endangered_variables(Emitter *emitter, const Block *block) {
+    for (int i = 0; i < emitter->graph->lasting.count; i++) {
+        Variable *variable = emitter->graph->lasting.items[i];
+        if (block_endangers(block, variable) && variable->is_guarded) {
+            Operand *kept = NEW(emitter->lasting, Operand);
+            kept->index = variable_register(emitter, variable);
+            add_instruction(emitter,
+                            (Instruction){OP_KEEP, .operands = kept, .operand_count = 1,
+                                          .detail.keep = {i, !is_live(block->live_in, variable)}});
         }
     }
 }
@@ -203,8 +221,18 @@ static void add_jump(Emitter *emitter, Instruction instruction, const Block *tar
 
 static void emit_block(Emitter *emitter, Block *block, const Block *following) {
     block->address = emitter->code->instructions.count;
-    release_dead_variables(emitter, block);
     survey_block(block);
+    keep_endangered_variables(emitter, block);
+    release_dead_variables(emitter, block);
+    for (int i = 0; i < block->stores.count; i++) {
+        Store store = block->stores.items[i];
+        if (is_early_store(store)) {
+            int home = variable_register(emitter, store.variable);
+            add_transfer(emitter,
+                         (Operand){variable_register(emitter, store.value->variable), false},
+                         &home);
+        }
+    }
     for (int i = 0; i < block->nodes.count; i++) {
         Node *node = block->nodes.items[i];
         if (node->opcode == OP_CONSTANT) {
@@ -225,7 +253,7 @@ static void emit_block(Emitter *emitter, Block *block, const Block *following) {
         Store store = block->stores.items[i];
         int home = variable_register(emitter, store.variable);
         Operand value = read_value(emitter, store.value);
-        if (value.index != home) {
+        if (value.index != home && !is_early_store(store)) {
             add_transfer(emitter, value, &home);
         }
     }
@@ -265,6 +293,7 @@ Code *graph_emit(Graph *graph, Arena *lasting, const CompilerOptions *options) {
         }
     }
     find_arriving_variables(graph);
+    graph_guard_lasting(graph);
     for (int b = 0; b < graph->blocks.count; b++) {
         bool is_last = b + 1 == graph->blocks.count;
         emit_block(&emitter, graph->blocks.items[b], is_last ? NULL : graph->blocks.items[b + 1]);
@@ -272,6 +301,10 @@ Code *graph_emit(Graph *graph, Arena *lasting, const CompilerOptions *options) {
     for (int i = 0; i < emitter.jumps.count; i++) {
         Jump jump = emitter.jumps.items[i];
         emitter.code->instructions.items[jump.address].target = jump.target->address;
+    }
+    for (int i = 0; i < graph->lasting.count; i++) {
+        int home = variable_register(&emitter, graph->lasting.items[i]);
+        PUSH(lasting, emitter.code->result_homes, home);
     }
     return emitter.code;
 }

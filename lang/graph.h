@@ -17,6 +17,8 @@ typedef struct Variable {
     int bit;           // in the sets of live variables; -1 if no block reads it
     int home;          // its register, or -1
     bool may_be_unset; // some path reads it before any store
+    bool is_lasting;   // it belongs to a session, which wants its latest value after a failure
+    bool is_guarded;   // emit: it is lasting, may hold memory, and is live between a loop's turns
 
     // What the pass at work knows of it within `block`.
     const Block *block;
@@ -43,7 +45,8 @@ struct Node {
     Block *block;
     TypeSet types;
     int uses;
-    bool is_required; // the script asked for it, so it runs, and may fail, even if unused
+    Variable *patched; // OP_ASSIGN, OP_SET_CELL: the one whose name has the subscripts
+    bool is_required;  // the script asked for it, so it runs, and may fail, even if unused
 
     Variable *spill;   // lowering: carries it to later blocks
     uint64_t spans;    // lowering by cell: a bit for each matrix argument whose shape it has
@@ -60,6 +63,7 @@ struct Node {
     int widest_sharing;  // fuse: the Sharing that all its readers allow
     int home;            // emit: its register
     Variable *stored_in; // emit: a variable that receives it
+    bool stays_home;     // emit: it is `patched`, updated where it lives
     bool outlives_block; // emit: its register is a variable that is still live afterwards
 };
 
@@ -102,6 +106,7 @@ typedef struct Graph {
     ARRAY(Variable *) variables;
     int parameter_count;       // the first variables
     ARRAY(Variable *) carried; // by their bits
+    ARRAY(Variable *) lasting; // as the function's results
 } Graph;
 
 // The passes, in order.
@@ -116,6 +121,14 @@ void graph_gather_cells(Graph *graph); // moves scalar work out from between fus
 Code *graph_emit(Graph *graph, Arena *lasting, const CompilerOptions *options);
 void code_plan_loops(Code *code, const Graph *graph, Arena *lasting);
 void compiler_find_effects(Compiler *compiler); // once no function is waiting to be compiled
+
+// lasting.c, for emit: what lets a session's variables survive a failure.
+void graph_guard_lasting(Graph *graph);
+bool is_pinned(const Variable *variable); // its register is never emptied
+// Whether it gives a loop's variable its value, which a failure in that turn should then show.
+bool is_early_store(Store store);
+// Whether the block may drop the variable's value. Otherwise it marks the nodes that stay home.
+bool block_endangers(const Block *block, Variable *variable);
 
 // Inserts OP_ROWS among the instructions from `from` on, none of which may jump or be jumped to.
 void code_chain_rows(Code *code, int from, Arena *lasting);

@@ -281,6 +281,10 @@ static Graph *build_graph(Compiler *compiler, const Function *function, CellCall
     Node **results = NEW_ARRAY(arena, Node *, function->results.count);
     for (int i = 0; i < function->results.count; i++) {
         results[i] = scope_result(&lowering, &function->results.items[i]);
+        if (function->is_top_level) {
+            PUSH(arena, graph->lasting, named_variable(&lowering, function->results.items[i].name));
+            graph->lasting.items[i]->is_lasting = true;
+        }
     }
     end_block(&lowering, OP_RETURN, function->offset, function->results.count, results, NULL, NULL);
     leave_scope(&lowering);

@@ -22,6 +22,7 @@ static void assign_target(Lowering *lowering, const Statement *statement, const 
     if (is_indexed) {
         operands[INDEX_OPERANDS] = value;
         value = add_node(lowering, OP_ASSIGN, target->offset, INDEX_OPERANDS + 1, operands);
+        value->patched = named_variable(lowering, name->name);
     }
     // One of several results may go unused, as the gradient for a first layer's input does.
     value->is_required |= statement->targets.count == 1 && !lowering->scope->may_drop_results;

@@ -34,8 +34,11 @@ static bool is_needed(const Node *node) {
     return needed;
 }
 
+// A session gets every scalar, which costs nothing. A stored matrix could not be fused away.
 static bool is_needed_store(const Block *block, Store store) {
-    return is_live(block->live_out, store.variable) && store.value->variable != store.variable;
+    bool is_for_session = store.variable->is_lasting && !(store.value->types & MAY_BE_DATA);
+    return (is_for_session || is_live(block->live_out, store.variable)) &&
+           store.value->variable != store.variable;
 }
 
 // Counts uses by what is needed given `live_out`, and gives what that reads on entry.
@@ -52,7 +55,8 @@ static BitSet trace_block(Arena *arena, Block *block, bool counts_every_read) {
         Store store = block->stores.items[i];
         if (is_needed_store(block, store)) {
             store.value->uses++;
-            live = bit_set_put(arena, live, store.variable->bit, false);
+            int bit = store.variable->bit;
+            live = bit < 0 ? live : bit_set_put(arena, live, bit, false);
         }
     }
     use_operands(block->exit);

@@ -127,11 +127,12 @@ typedef struct Survey {
     Compiler *compiler;
     Parameters variables;
     Function *function;
-    bool is_in_default;
+    bool is_in_default, has_loop;
 } Survey;
 
 static void note_targets(void *context, Statement *statement) {
-    const Survey *survey = context;
+    Survey *survey = context;
+    survey->has_loop |= statement->kind == STATEMENT_FOR || statement->kind == STATEMENT_WHILE;
     for (int i = 0; i < statement->targets.count; i++) {
         const Expression *target = statement->targets.items[i];
         target = target->kind == EXPRESSION_INDEX ? target->operands.items[INDEXED] : target;
@@ -206,14 +207,20 @@ static bool is_bare(const Statement *statement) {
     return statement->kind == STATEMENT_ASSIGN && statement->targets.count == 0;
 }
 
+static bool is_patch(const Statement *statement) {
+    return statement->kind == STATEMENT_ASSIGN && statement->targets.count == 1 &&
+           statement->targets.items[0]->kind == EXPRESSION_INDEX;
+}
+
 Status session_compile(Compiler *compiler, const Module *input, Statements statements,
                        Parameters variables, Unit *unit) {
     COMPILER_ENTRY(compiler);
     Arena *arena = &compiler->arena;
     Function *function = new_top_level(arena, input);
-    Survey survey = {compiler, variables, function, false};
+    Survey survey = {compiler, variables, .function = function};
     walk_statements(&(Walker){note_targets, note_variable, &survey}, statements);
-    *unit = (Unit){.function = function};
+    *unit = (Unit){function, .has_loop = survey.has_loop,
+                   .is_patch = statements.count == 1 && is_patch(statements.items[0])};
     for (int i = 0; i < statements.count; i++) {
         if (input->has_bare_expressions && is_bare(statements.items[i])) {
             *unit = yield(compiler, function, statements.items[i]->value);

@@ -20,6 +20,8 @@ typedef struct Unit {
     Function *function; // its parameters name variables, and so do its results unless it yields
     bool yields;        // it is a bare expression, and its results are the values
     bool needs_every_result;
+    bool has_loop;
+    bool is_patch;          // it only assigns by subscripts, to its one result
     const Function *callee; // names those values; may be NULL
 } Unit;
 

@@ -22,7 +22,7 @@ static Status ask_host(Call *call, Gram *gram) {
     text_free(&place);
     text_clear(&call->vm->report); // of any failure at the prompt
     call->vm->reported_calls = 0;
-    atomic_store(&gram->interrupt, false);
+    interrupt_clear(&gram->interrupt);
     return goes_on ? STATUS_OK : FAIL(call->error, "stopped at a breakpoint");
 }
 
@@ -39,18 +39,21 @@ static Status run_breakpoint(Call *call) {
     Session outer = gram->session;
     Watch *watch = vm->watch;
     Tracer *tracer = vm->tracer;
+    struct Kept *kept = vm->kept;
     if (watch && watch->profile) {
         profile_pause(watch->profile);
     }
     gram->session = (Session){0};
     vm->watch = NULL;
     vm->tracer = NULL;
+    vm->kept = NULL;
     Status status = enter_scope(call, gram);
     status = status == STATUS_OK ? ask_host(call, gram) : status;
     session_free(&gram->session);
     gram->session = outer;
     vm->watch = watch;
     vm->tracer = tracer;
+    vm->kept = kept;
     return status;
 }
 

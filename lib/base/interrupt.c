@@ -1,7 +1,19 @@
 #include "lib/base/interrupt.h"
 
-static const atomic_bool never;
-_Thread_local const atomic_bool *interrupt_flag = &never;
+static Interrupt never;
+_Thread_local Interrupt *current_interrupt = &never;
+
+bool interrupt_clear(Interrupt *interrupt) {
+    atomic_store_explicit(&interrupt->was_noticed, false, memory_order_relaxed);
+    return atomic_load_explicit(&interrupt->is_wanted, memory_order_relaxed) &&
+           atomic_exchange(&interrupt->is_wanted, false);
+}
+
+Interrupt *interrupt_mask(bool is_masked) {
+    Interrupt *before = current_interrupt;
+    current_interrupt = is_masked ? &never : before;
+    return before;
+}
 
 typedef struct Skippable {
     Task *task;

@@ -32,7 +32,7 @@ typedef struct Team {
     alignas(64) atomic_uint_fast64_t state;
     Task *task; // NULL dismisses the team
     void *context;
-    const atomic_bool *interrupt_flag;
+    Interrupt *interrupt;
     Share *shares;
     int leader; // the caller's number in the pool; it swaps that with number 0
     int width, job_width;
@@ -128,7 +128,7 @@ static void serve(Team *team, int worker) {
         }
         int seat = worker == 0 ? team->leader : worker;
         if (seat < team->job_width) {
-            interrupt_flag = team->interrupt_flag;
+            current_interrupt = team->interrupt;
             run_shares(team, seat);
         }
         atomic_fetch_sub(&team->state, 1);
@@ -174,7 +174,7 @@ static void start_workers(int width) {
 static void open_job(Team *team, Task *task, void *context) {
     team->task = task;
     team->context = context;
-    team->interrupt_flag = interrupt_flag;
+    team->interrupt = current_interrupt;
     atomic_store_explicit(&team->caller_processor, sched_getcpu(), memory_order_relaxed);
     atomic_fetch_add(&team->state, (1 << JOB_SHIFT) | OPEN);
     if (atomic_load(&team->sleepers) > 0) {

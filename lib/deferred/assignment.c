@@ -2,6 +2,7 @@
 // into X. f may read shifted windows of X, as a stencil does, so each block is written only once
 // its neighbours have been computed.
 #include "lib/base/integers.h"
+#include "lib/base/interrupt.h"
 #include "lib/base/threads.h"
 #include "lib/deferred/queue.h"
 #include "lib/matrix/kernels/layout.h"
@@ -141,7 +142,9 @@ Status assignment_run(Deferred *deferred, const Operation *operation, Error *err
     if (reach < 0 || assignment.tasks < parallel_width()) {
         return STATUS_DECLINED;
     }
+    Interrupt *interrupt = interrupt_mask(true);
     parallel_for(assignment.tasks, run_task, &assignment);
+    current_interrupt = interrupt;
     parallel_for(assignment.tasks, write_edges, &assignment);
     deferred->is_broken = assignment.has_failed;
     operation->outputs[0] = matrix_retain(target);

@@ -2,6 +2,7 @@
 #include "lib/deferred/pipeline.h"
 
 #include "lib/base/integers.h"
+#include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
 #include "lib/base/threads.h"
 #include "lib/matrix/format.h"
@@ -271,7 +272,7 @@ static Matrix *spare_input(Pipeline *pipeline, const PipelineValue *like) {
     return NULL;
 }
 
-static Status prepare_results(Pipeline *pipeline, Error *error) {
+static Status prepare_results(Pipeline *pipeline, bool *overwrites, Error *error) {
     for (int i = 0; i < pipeline->value_count; i++) {
         PipelineValue *value = &pipeline->values[i];
         const Matrix *promise = value->matrix;
@@ -279,6 +280,7 @@ static Status prepare_results(Pipeline *pipeline, Error *error) {
             continue;
         }
         value->result = value->role == ROLE_BLOCKS ? spare_input(pipeline, value) : NULL;
+        *overwrites |= value->result != NULL;
         if (!value->result) {
             value->result =
                 matrix_new_dense(promise->shape, promise->precision, CONTENTS_UNSET, error);
@@ -307,9 +309,10 @@ static void finish_reduced(const PipelineValue *value, int64_t tasks) {
 }
 
 // A mean across the blocks is a sum in each.
-static void sum_means(Deferred *deferred) {
+static void sum_means(Deferred *deferred, CellOutput before[][MAX_CELL_OUTPUTS]) {
     for (int s = 0; s < deferred->count; s++) {
         Step *step = deferred->steps[s];
+        memcpy(before[s], step->program.outputs, sizeof before[s]);
         for (int i = 0; step->operation.kind == OPERATION_CELL && i < step->output_count; i++) {
             CellOutput *output = &step->program.outputs[i];
             output->aggregate = step->split.outputs[i] == CUT_NONE ? combining(output->aggregate)
@@ -324,11 +327,18 @@ Status pipeline_run(Deferred *deferred, Error *error) {
     if (!pipeline_plan(pipeline, deferred)) {
         return STATUS_DECLINED;
     }
-    Status status = prepare_results(pipeline, error);
+    bool overwrites = false;
+    Status status = prepare_results(pipeline, &overwrites, error);
     if (status == STATUS_OK) {
-        sum_means(deferred);
+        CellOutput outputs[MAX_STEPS][MAX_CELL_OUTPUTS];
+        sum_means(deferred, outputs);
+        Interrupt *interrupt = interrupt_mask(overwrites);
         parallel_for(pipeline->tasks, run_task, &run);
-        deferred->is_broken = run.has_failed;
+        current_interrupt = interrupt;
+        for (int s = 0; run.has_failed && s < deferred->count; s++) { // they may be run again
+            memcpy(deferred->steps[s]->program.outputs, outputs[s], sizeof outputs[s]);
+        }
+        deferred->is_broken = run.has_failed && overwrites;
         status = run.has_failed ? STATUS_FAILED : STATUS_OK;
     }
     for (int i = 0; i < pipeline->value_count; i++) {

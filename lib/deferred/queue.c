@@ -2,6 +2,7 @@
 #include "lib/deferred/queue.h"
 
 #include "lib/base/clock.h"
+#include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
 
 #include <string.h>
@@ -109,11 +110,21 @@ void promise_keep(Matrix *promise, const Matrix *result) {
     }
 }
 
+static bool may_overwrite_input(const Step *step) {
+    bool may = false;
+    for (int i = 0; i < step->operation.input_count; i++) {
+        may |= step->inputs[i] && matrix_is_exclusive(step->inputs[i]);
+    }
+    return may && step->operation.kind != OPERATION_PRODUCT;
+}
+
 static Status run_step(const Step *step, Error *error) {
     Matrix *results[MAX_OPERATION_OUTPUTS] = {0};
     Operation operation = step->operation;
     operation.outputs = results;
+    Interrupt *interrupt = interrupt_mask(may_overwrite_input(step));
     Status status = operation_run_on_cpu(&operation, error);
+    current_interrupt = interrupt;
     for (int i = 0; i < step->output_count; i++) {
         if (status == STATUS_OK) {
             promise_keep(step->outputs[i], results[i]);

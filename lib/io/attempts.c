@@ -1,6 +1,6 @@
 #include "lib/io/attempts.h"
 
-#include "lib/base/threads.h"
+#include "lib/base/interrupt.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -18,7 +18,8 @@ static void run_attempt(void *context, int64_t index, int worker) {
     Attempts *attempts = context;
     Error error;
     if (index > attempts->first_failed ||
-        attempts->attempt(attempts->context, index, &error) == STATUS_OK) {
+        (poll_interrupt(&error) == STATUS_OK &&
+         attempts->attempt(attempts->context, index, &error) == STATUS_OK)) {
         return;
     }
     pthread_mutex_lock(&attempts->lock);

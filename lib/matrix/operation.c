@@ -38,5 +38,7 @@ Status operation_run_on_cpu(const Operation *operation, Error *error) {
             TRY(matrix_to_host(operation->inputs[i], error));
         }
     }
+    // Failing here would lose the matrix that rbind has been handed to extend.
+    TRY(operation->kind == OPERATION_RBIND ? STATUS_OK : poll_interrupt(error));
     return unless_interrupted(versions[operation->kind](operation, error), error);
 }

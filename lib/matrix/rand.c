@@ -2,6 +2,7 @@
 #include "lib/matrix/rand.h"
 
 #include "lib/base/integers.h"
+#include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
 #include "lib/base/ranges.h"
 #include "lib/matrix/format.h"
@@ -60,7 +61,7 @@ static void fill_rows(void *context, int64_t begin, int64_t end) {
     const Drawing *drawing = context;
     begin += drawing->first;
     end += drawing->first;
-    while (begin < end) {
+    while (begin < end && !is_interrupted()) {
         int64_t stop = min_int(end, round_up(begin + 1, SIDE));
         fill_within_band(drawing, begin, stop);
         begin = stop;
@@ -110,7 +111,8 @@ static void scatter_bands(void *context, int64_t begin, int64_t end) {
     MaskRule rule = {0};
     for (int64_t band = begin; band < end; band++) {
         Well seeds = drawing->band_seeds[band];
-        for (int64_t col = 0; col < whole.cols; col += SIDE) {
+        // An interrupt lasts, so a block that was not counted is not filled either.
+        for (int64_t col = 0; col < whole.cols && !is_interrupted(); col += SIDE) {
             Region block = block_at(whole, (drawing->first / SIDE + band) * SIDE, col);
             if (!shape_equal(rule.shape, block.shape)) {
                 rule = mask_rule(block.shape, drawing->operation->rand.sparsity);
@@ -136,7 +138,7 @@ static Status draw_cells(Drawing *drawing, int64_t bands, Error *error) {
     } else {
         parallel_ranges(drawing->result->shape.rows, cells, fill_rows, drawing);
     }
-    return STATUS_OK;
+    return unless_interrupted(STATUS_OK, error);
 }
 
 static Status seed_and_draw(const Operation *operation, int64_t first, int64_t count,

@@ -127,15 +127,28 @@ class AtTerminal(InFolder):
         terminal.expect("gram> ")
         self.assertIn("\nFALSE\n", terminal.ask("exists(x)"))
 
-    def test_ctrl_c_keeps_variables(self):
+    def test_ctrl_c_keeps_what_the_loop_had_reached(self):
         terminal = self.start()
-        terminal.ask("X = matrix(1, rows=500, cols=500); n = 3")
-        for work in ("n = n + 1", "X[1, 1] = 2; X = X + 1", "X = X %*% X / 500 + 1"):
-            terminal.type(f'print("go" + "!"); while (TRUE) {{ {work} }}\r')
-            terminal.expect("go!")
-            terminal.type(CTRL_C)
-            self.assertIn("error: interrupted", terminal.expect("gram> "))
-            self.assertIn("\n250003.0\n", terminal.ask("sum(X) + n"))
+        terminal.ask("f = function(matrix[double] A) return (matrix[double] A) "
+                     "{ for (k in 1:4) A = A + 0.25 }")  # fmt: skip
+        # Each turn adds 1 to n and to `check`. The interrupt may fall between the two.
+        for work, check in (
+            ("X[1, 1] = X[1, 1] + 1", "sum(X)"),
+            ("X[2, ] = X[2, ] + 1", "sum(X) / 500"),
+            ("X = X + 1", "mean(X)"),
+            ("X = f(X)", "mean(X)"),
+            ("X = (X %*% matrix(0.002, 500, 500)) + 1", "mean(X)"),
+            ("X[2:500, ] = X[2:500, ] + 1", "sum(X) / 499 / 500"),
+        ):
+            for loop in ("while (TRUE)", "for (i in 1:1000000000000)"):
+                terminal.ask("X = matrix(0, rows=500, cols=500); n = 0")
+                turn = f'{work}; n = n + 1; if (n == 40) print("go" + "!")'
+                terminal.type(f"{loop} {{ {turn} }}\r")
+                terminal.expect("go!")
+                terminal.type(CTRL_C)
+                self.assertIn("error: interrupted", terminal.expect("gram> "))
+                answer = terminal.ask(f"n >= 40 & abs({check} - n) < 1.01")
+                self.assertIn("\nTRUE\n", answer, (loop, work))
 
     def test_changed_file_is_read_again(self):
         self.write("inner.dml", "g = function() return (int y) { y = 1 }")
@@ -183,6 +196,31 @@ class Piped(InFolder):
         result = self.gram(":vars\n", "-i", "a.dml")
         self.assertEqual((result.stdout, result.returncode), ("a  1\n", 1))
         self.assertIn("a.dml:3:1: error: halt", result.stderr)
+
+    def test_failed_loop_keeps_what_it_had_reached(self):
+        start = """f = function(matrix[double] A, int i) return (matrix[double] A) {
+            for (k in 1:1) { A = A + 1; if (i == 4) stop('halt') } }
+            W = matrix(0, 400, 400); H = matrix(0, 9, 1); L = list(); s = ''; i = 0
+        """
+        body = "H[i] = i; H[i + 1] = -1; L = append(L, i); s = s + i; loss = i * 2; W = f(W, i)"
+        show = "print(i + ' ' + loss + ' ' + s + ' ' + length(L) + ' ' + sum(H) + ' ' + mean(W))"
+        for head in ("for (i in 1:8) {", "for (i in 1:4) {", "while (TRUE) { i = i + 1;"):
+            self.write("a.dml", f"{start}{head} {body} }}")
+            for options in ((), ("-O0",)):
+                result = self.gram(show, *options, "-i", "a.dml")
+                self.assertEqual(result.stdout, "4 8 1234 4 9.0 3.0\n", (head, options))
+
+    def test_failed_loop_names_what_it_left_alone(self):
+        text = "X = seq(1, 3); T = X\nfor (i in 1:9) { T = X * 2; X[i] = sum(T) }\nsum(X)\nsum(T)"
+        result = self.gram(text)
+        self.assertEqual(result.stdout, "144.0\n6.0\n")
+        self.assertIn("left as before this statement: T\n", result.stderr)
+
+    def test_subscripts_assign_in_place_and_spare_other_names(self):
+        text = "X = rand(rows=1000, cols=1000, min=1, max=1)\nX[1, 1] = 2\nX[2, ] = X[1, ]\n"
+        self.assert_prints(text + "sum(X)", "1000002.0\n", "--max-memory", "12M")
+        text = "X = seq(1, 3); Y = X\nX[1] = 9\nX[4] = 0\nX[2] = stop\nX[1:2] = X\nsum(X)\nsum(Y)"
+        self.assertEqual(self.gram(text).stdout, "14.0\n6.0\n")
 
     def test_small_matrix(self):
         expected = (

@@ -262,14 +262,15 @@ static void survives_a_callee_that_does_not_compile(void **state) {
 }
 
 // The matrix is large enough for its work to be put off.
-static void a_failure_changes_no_variable(void **state) {
+static void only_a_loop_leaves_work_behind(void **state) {
     Gram *gram = gram_of(state);
     run(gram, "X = matrix(1, rows=600, cols=300)");
     assert_fails(gram,
                  "n = 1; for (i in 1:5) { X[1, 1] = 7; X = X + 1; n = i; if (i == 3) stop('no') }",
                  "error: no");
     assert_false(gram_was_interrupted(gram));
-    assert_true(number_of(gram, "sum(X) + n + exists(i)") == 180001);
+    assert_fails(gram, "if (TRUE) { X = X + 1; n = 0; stop('no') }", "error: no");
+    assert_true(number_of(gram, "sum(X) + n + i") == 4 * 179999 + 8 + 3 + 3);
 }
 
 static void *interrupt_after_print(void *context) {
@@ -283,8 +284,8 @@ static void is_interrupted_from_another_thread(void **state) {
     static const char *const endless[] = {
         "while (TRUE) {}",
         "for (i in 1:1e15) { X[1, 1] = i }",
-        "while (TRUE) { X = (X %*% X) / 400 + 1 }",
-        "while (TRUE) { X = solve(X + diag(seq(1, 400)), X) }",
+        "while (TRUE) { X = tanh(X %*% X) }",
+        "while (TRUE) { X = solve(diag(seq(1, 400)), X) }",
         "print(branch(100))",
         "parfor (i in 1:4) { while (TRUE) {} }",
         "s = 0; for (i in 1:1e15) { s = s + sqrt(i) }",
@@ -301,7 +302,7 @@ static void is_interrupted_from_another_thread(void **state) {
         assert_fails(gram, text, "interrupted");
         pthread_join(thread, NULL);
         assert_true(gram_was_interrupted(gram));
-        assert_true(number_of(gram, "sum(X)") == 160000);
+        assert_true(number_of(gram, "length(X) + sum(is.nan(X))") == 160000);
     }
 }
 
@@ -341,7 +342,7 @@ static void completes_and_helps(void **state) {
     assert_non_null(strstr(gram_help(gram, "zrelu"), "zrelu::backward("));
     assert_null(gram_help(gram, "zetta"));
     assert_error_has(gram, "did you mean 'zeta'?");
-    assert_non_null(strstr(gram_explain(gram, "zeta = zeta * 2"), "* zeta', 2"));
+    assert_non_null(strstr(gram_explain(gram, "zeta = zeta * 2"), "* zeta, 2"));
     assert_true(number_of(gram, "zeta") == 1);
 }
 
@@ -383,7 +384,7 @@ int main(void) {
         TEST(a_variables_cells_are_not_writable),
         TEST(redefinition_reaches_callers),
         TEST(survives_a_callee_that_does_not_compile),
-        TEST(a_failure_changes_no_variable),
+        TEST(only_a_loop_leaves_work_behind),
         TEST(is_interrupted_from_another_thread),
         TEST(pauses_at_a_breakpoint),
         TEST(completes_and_helps),
