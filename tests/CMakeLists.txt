@@ -37,6 +37,7 @@ add_subdirectory(export)
 add_subdirectory(gradient)
 add_subdirectory(library)
 add_subdirectory(nn)
+add_subdirectory(training) # after nn and distributed, whose functions it uses
 add_subdirectory(limits)
 
 # The same holds for random programs. A device gets fewer, as its kernels must be compiled.

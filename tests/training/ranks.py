@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""paramserv over threads and over MPI ranks: `ranks.py GRAM MPIRUN`, from the repository's root."""
+"""paramserv over threads and over MPI ranks: `ranks.py MPIRUN GRAM [TEST...]`."""
 
 import os
 import re
@@ -13,15 +13,18 @@ sys.path += [str(HERE.parent / "conformance"), str(HERE.parent / "distributed")]
 from launching import launch
 from run import first_difference
 
-GRAM, MPIRUN = sys.argv[1:3]
+MPIRUN, GRAM = sys.argv[1:3]
 VARIANTS = str(HERE / "lib" / "variants.dml")
 EXAMPLE = "scripts/data_parallel.dml"
+ROOT = HERE.parent.parent
 
 
 def run(ranks, *arguments, cells=1 << 20, check=True):
     command = [*(launch(MPIRUN, ranks) if ranks > 1 else []), GRAM, "--device", "cpu", *arguments]
     environment = os.environ | {"GRAM_PARTITION_CELLS": str(cells)}
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+    done = subprocess.run(
+        command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=120
+    )
     assert (done.returncode == 0) == check, done.stderr
     return done
 
@@ -70,8 +73,10 @@ class Training(unittest.TestCase):
         self.assertLess(bytes_sent(3, "bits=16", "topk=0.01", "workers=3"), 0.025 * whole)
 
     def test_a_failure_on_one_rank_ends_the_job(self):
-        self.assertEqual(run(2, HERE / "error_in_worker.dml", check=False).stderr.count("good: 3"), 1)
+        self.assertEqual(
+            run(2, HERE / "error_in_worker.dml", check=False).stderr.count("good: 3"), 1
+        )
 
 
 if __name__ == "__main__":
-    unittest.main(argv=sys.argv[:1])
+    unittest.main(argv=[sys.argv[0], *sys.argv[3:]])
