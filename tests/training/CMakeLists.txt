@@ -1,7 +1,7 @@
-# The cases of paramserv.
+# The cases of paramserv. A device gets few, as its kernels must be compiled.
 add_cases(training "" training)
 add_cases(training_unoptimized -O0 training)
-add_cases(training_opencl "" training --device opencl)
+add_cases(training_opencl "" training/as_systemds.dml training/compression.dml --device opencl)
 add_cases(training_sparse "" training)
 set_property(TEST cases/training_sparse APPEND PROPERTY ENVIRONMENT GRAM_STORAGE=sparse)
 

@@ -8,11 +8,11 @@ import sys
 import unittest
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-sys.path += [str(HERE.parent / "conformance"), str(HERE.parent / "distributed")]
+sys.path.extend(str(Path(__file__).parent.parent / name) for name in ("conformance", "distributed"))
 from launching import launch
 from run import first_difference
 
+HERE = Path(__file__).resolve().parent
 MPIRUN, GRAM = sys.argv[1:3]
 VARIANTS = str(HERE / "lib" / "variants.dml")
 EXAMPLE = "scripts/data_parallel.dml"
