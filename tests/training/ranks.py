@@ -19,7 +19,9 @@ EXAMPLE = "scripts/data_parallel.dml"
 ROOT = HERE.parent.parent
 
 
-def run(ranks, *arguments, cells=1 << 20, check=True):
+def run(
+    ranks: int, *arguments: str | Path, cells: int = 1 << 20, check: bool = True
+) -> subprocess.CompletedProcess[str]:
     command = [*(launch(MPIRUN, ranks) if ranks > 1 else []), GRAM, "--device", "cpu", *arguments]
     environment = os.environ | {"GRAM_PARTITION_CELLS": str(cells)}
     done = subprocess.run(
@@ -29,15 +31,15 @@ def run(ranks, *arguments, cells=1 << 20, check=True):
     return done
 
 
-def figure(pattern, text):
+def figure(pattern: str, text: str) -> float:
     return float(re.findall(pattern + r" ([\d.]+)", text)[-1])
 
 
 class Training(unittest.TestCase):
-    def assert_same(self, got, wanted):
+    def assert_same(self, got: str, wanted: str) -> None:
         self.assertFalse(first_difference(got, wanted))
 
-    def test_threads_give_the_same_bits(self):
+    def test_threads_give_the_same_bits(self) -> None:
         runs = [
             run(1, "--threads", str(count), "-explain", VARIANTS, "-nvargs", "rows=30011")
             for count in (1, 2, 5)
@@ -45,22 +47,22 @@ class Training(unittest.TestCase):
         self.assertIn("parallel workers", runs[1].stderr)
         self.assertEqual(len({done.stdout for done in runs}), 1)
 
-    def test_ranks_match_one_process(self):
+    def test_ranks_match_one_process(self) -> None:
         alone = run(1, VARIANTS).stdout
         self.assert_same(run(2, VARIANTS).stdout, alone)
         self.assert_same(run(3, VARIANTS, cells=50).stdout, alone)
 
-    def test_partitioned_rows_are_not_gathered(self):
+    def test_partitioned_rows_are_not_gathered(self) -> None:
         arguments = ("-explain", VARIANTS, "-nvargs")
         self.assertNotIn("gathered", run(2, *arguments, "overlap=FALSE", cells=50).stderr)
         self.assertIn("gathered", run(2, *arguments, "overlap=TRUE", cells=50).stderr)
 
-    def test_two_ranks_match_a_loop_with_the_total_batch(self):
+    def test_two_ranks_match_a_loop_with_the_total_batch(self) -> None:
         case = HERE / "total_batch.dml"
         self.assert_same(run(2, case, cells=100).stdout, case.with_suffix(".out").read_text())
 
-    def test_compression_sends_less_and_learns(self):
-        def bytes_sent(ranks, *settings):
+    def test_compression_sends_less_and_learns(self) -> None:
+        def bytes_sent(ranks: int, *settings: str) -> float:
             done = run(ranks, "-stats", EXAMPLE, "-nvargs", "epochs=6", *settings)
             self.assertGreater(figure("test accuracy", done.stdout), 0.93)
             return figure("bytes sent by rank 0:", done.stdout + done.stderr)
@@ -72,7 +74,7 @@ class Training(unittest.TestCase):
         self.assertLess(bytes_sent(3, "bits=16"), 0.35 * whole)
         self.assertLess(bytes_sent(3, "bits=16", "topk=0.01", "workers=3"), 0.025 * whole)
 
-    def test_a_failure_on_one_rank_ends_the_job(self):
+    def test_a_failure_on_one_rank_ends_the_job(self) -> None:
         self.assertEqual(
             run(2, HERE / "error_in_worker.dml", check=False).stderr.count("good: 3"), 1
         )
