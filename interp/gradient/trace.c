@@ -265,10 +265,17 @@ static Status subscript_list(Call *call) {
                                         : trace_cast(call->vm, call->results, TYPE_DOUBLE);
 }
 
+// Whether ifelse has a result of the same shape whichever it picks.
+static bool are_alternatives(Value a, Value b) {
+    return is_part(a) && is_part(b) &&
+           (is_number(a) || is_number(b) ||
+            shape_equal(trace_contents(a).matrix->shape, trace_contents(b).matrix->shape));
+}
+
 // With a scalar test, ifelse gives one of its operands as it is, unless it spreads a number.
 static Status pick(Call *call) {
     Value *operands = call->arguments;
-    if (operands[0].type == TYPE_TRACED && is_number(operands[1]) && is_number(operands[2])) {
+    if (operands[0].type == TYPE_TRACED && are_alternatives(operands[1], operands[2])) {
         return follow(call);
     }
     double test = 0;
