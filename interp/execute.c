@@ -3,6 +3,7 @@
 #include "interp/builtins/builtins.h"
 #include "interp/convert.h"
 #include "interp/gradient/trace.h"
+#include "interp/parallel/job.h"
 #include "lib/base/clock.h"
 #include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
@@ -65,7 +66,7 @@ static Status run_builtin(Call *call) {
                              (double)matrix_value_count(call->arguments[i].matrix));
         }
     }
-    return builtin->run(call);
+    return call->vm->context.ranks ? job_run_builtin(call) : builtin->run(call);
 }
 
 static Status dispatch(Call *call) {

@@ -118,6 +118,40 @@ void job_detach(Vm *vm) {
     }
 }
 
+static Status scatter(Partitioner *partitioner, Value *value, Error *error) {
+    Matrix *matrix = value->matrix;
+    Stretch share = ranks_share(partitioner->ranks, matrix->shape.rows, partitioner->ranks->self);
+    Matrix *part = NULL;
+    Matrix *whole = NULL;
+    if (partition_take(partitioner, matrix, CUT_ROWS, share, SHARE_NOTHING, &part, error) !=
+        STATUS_OK) {
+        matrix_release(part);
+        return STATUS_FAILED;
+    }
+    TRY(partition_new(partitioner, matrix->shape, CUT_ROWS, part, &whole, error));
+    value_put(value, matrix_value(whole));
+    return STATUS_OK;
+}
+
+// What comes from other matrices is left alone, or a loop might divide and gather it by turns.
+Status job_run_builtin(Call *call) {
+    const Builtin *builtin = call->instruction->detail.builtin;
+    Partitioner *partitioner = call->vm->context.partitioner;
+    bool is_source = !(builtin->flags & HAS_EFFECT);
+    for (int i = 0; i < call->count; i++) {
+        is_source &= call->arguments[i].type != TYPE_MATRIX && call->arguments[i].type != TYPE_LIST;
+    }
+    TRY(builtin->run(call));
+    for (Value *result = call->results; is_source && result < call->results + builtin->result_count;
+         result++) {
+        if (result->type == TYPE_MATRIX && !partition_of(result->matrix) &&
+            partitioner_finds_large(partitioner, result->matrix->shape)) {
+            TRY(scatter(partitioner, result, call->error));
+        }
+    }
+    return STATUS_OK;
+}
+
 Status job_read_clock(const Context *context, int64_t *nanoseconds, Error *error) {
     TRY(job_agree(context, STATUS_OK, error));
     *nanoseconds = clock_nanoseconds();

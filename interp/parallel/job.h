@@ -27,6 +27,9 @@ static inline Status job_agree(const Context *context, Status status, Error *err
     return context->ranks ? ranks_agree(context->ranks, status, error) : status;
 }
 
+// Runs an OP_BUILTIN, and divides any large matrix that it makes from frames or text.
+Status job_run_builtin(Call *call);
+
 // Rank 0's clock, once every rank has come this far.
 Status job_read_clock(const Context *context, int64_t *nanoseconds, Error *error);
 

@@ -159,7 +159,10 @@ static Status gather_in_place(const Partition *partition, Region wanted, const M
     }
     Shape shape = wanted.shape;
     *collected = matrix_new_dense(shape, piece->precision, CONTENTS_UNSET, error);
-    TRY(ranks_agree(ranks, *collected ? STATUS_OK : STATUS_FAILED, error));
+    if (ranks_agree(ranks, *collected ? STATUS_OK : STATUS_FAILED, error) != STATUS_OK ||
+        !*collected) {
+        return STATUS_FAILED;
+    }
     int64_t row_bytes = shape.cols * (int64_t)precision_size(piece->precision);
     starts[0] = 0;
     for (int r = 0; r < ranks->count; r++) {

@@ -67,8 +67,8 @@ Status partition_admit(Matrix *matrix, Error *error);
 // Gathers a partitioned matrix if that leaves most of the memory free, and otherwise declines.
 Status partition_gather_if_small(Matrix *matrix, Error *error);
 
-// Checks an operation on this rank's own matrices, and runs it.
-Status partitioner_run_locally(void *partitioner, Operation *operation, Error *error);
+// Checks an operation on this rank's own matrices, and runs it. `opaque` is the Partitioner.
+Status partitioner_run_locally(void *opaque, Operation *operation, Error *error);
 Status partitioner_finish(Partitioner *partitioner, Error *error);
 void partitioner_report(const Partitioner *partitioner, Text *out); // for -stats
 

@@ -87,15 +87,16 @@ static Status bind_parts(Operands *operands, Partitioner *partitioner, const Ope
                             error);
 }
 
+static int64_t cells_in_parts(const Matrix *matrix) {
+    return matrix_is_partitioned(matrix) ? shape_cells(matrix->shape) : -1;
+}
+
 // The largest of the partitioned inputs decides the cut.
 Status distribute_bind(Partitioner *partitioner, const Operation *operation, Error *error) {
-    Matrix *largest = NULL;
-    for (int i = 0; i < operation->input_count; i++) {
+    Matrix *largest = operation->inputs[0];
+    for (int i = 1; i < operation->input_count; i++) {
         Matrix *input = operation->inputs[i];
-        if (matrix_is_partitioned(input) &&
-            (!largest || shape_cells(input->shape) > shape_cells(largest->shape))) {
-            largest = input;
-        }
+        largest = cells_in_parts(input) > cells_in_parts(largest) ? input : largest;
     }
     Cut cut = matrix_cut(largest);
     bool grows = cut_extent(operation->shape, cut) > cut_extent(largest->shape, cut);

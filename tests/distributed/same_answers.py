@@ -23,11 +23,12 @@ from pathlib import Path
 
 from launching import launch
 
-HERE = Path(__file__).resolve().parent
-sys.path += [str(HERE.parent / "conformance"), str(HERE.parent / "random_programs")]
+sys.path.append(str(Path(__file__).resolve().parent.parent / "conformance"))
+sys.path.append(str(Path(__file__).resolve().parent.parent / "random_programs"))
 from differential import KINDS, NEGATIVE_ZERO
 from run import Case, CrashError, execute, find_cases, first_difference
 
+HERE = Path(__file__).resolve().parent
 MPI_ROW = re.compile(r"^(\S+) +mpi +(\d+)$", re.M)
 TIMING = re.compile(r"^seconds .*\n", re.M)
 SMALL_SIZES = {
@@ -129,7 +130,9 @@ def run_all(command: list[str], scripts: list[Script], cells: int) -> dict[Scrip
 def find_stats_fault(script: Script, runs: Counter[str]) -> str | None:
     if script.gathers not in (None, runs["gather"]):
         return f"{runs['gather']} gathers, not {script.gathers}"
-    return next((f"{name} did not run on parts" for name in script.on_parts if not runs[name]), None)
+    return next(
+        (f"{name} did not run on parts" for name in script.on_parts if not runs[name]), None
+    )
 
 
 def check(options: argparse.Namespace, ranks: int, scratch: Path, wanted: dict[str, str]) -> bool:

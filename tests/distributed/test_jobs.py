@@ -2,6 +2,7 @@
 
 test_jobs.py MPIRUN GRAM [TEST...]
 """
+# mypy: allow-untyped-defs, allow-untyped-calls
 
 import os
 import re
