@@ -37,6 +37,8 @@ add_subdirectory(export)
 add_subdirectory(gradient)
 add_subdirectory(library)
 add_subdirectory(nn)
+add_test(NAME parallel/runs COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/parallel/runs.py
+         $<TARGET_FILE:gram>)
 add_subdirectory(training) # after nn and distributed, whose functions it uses
 add_subdirectory(limits)
 
@@ -44,6 +46,7 @@ add_subdirectory(limits)
 set(compare Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/random_programs/differential.py
             $<TARGET_FILE:gram>)
 add_test(NAME random_programs/cpu COMMAND ${compare})
+add_test(NAME random_programs/loops COMMAND ${compare} --kind loops)
 foreach(device opencl cuda)
   add_test(NAME random_programs/${device} COMMAND ${compare} --device ${device} --count 40)
   set_tests_properties(random_programs/${device} PROPERTIES SKIP_RETURN_CODE 77
