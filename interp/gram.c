@@ -136,7 +136,6 @@ Run run_begin(Gram *gram) {
     Run run = {gram, current_interrupt, gram->compiler.script, vm->stats ? clock_nanoseconds() : 0};
     text_clear(&vm->report);
     vm->reported_calls = 0;
-    vm->stack_limit = NULL;
     interrupt_clear(&gram->interrupt);
     current_interrupt = &gram->interrupt;
     return run;

@@ -9,6 +9,7 @@
 #include "interp/watch.h"
 #include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
+#include "lib/base/stack.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -18,7 +19,6 @@
 enum {
     MAX_REPORTED_CALLS = 12,
     WORK_BETWEEN_POLLS = 100000,
-    // Asking for the stack's extent is slow, so shallow programs never do.
     DEPTH_TO_CHECK_STACK = 16,
     // What the deepest builtin, BLAS or GPU driver call may still need.
     STACK_RESERVE_BYTES = 1 << 20,
@@ -449,17 +449,8 @@ static Status load_constants(Vm *vm, const Code *code) {
 }
 
 __attribute__((noinline)) static Status check_stack(Vm *vm) {
-    pthread_attr_t attributes;
-    if (!vm->stack_limit && pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        void *lowest = NULL;
-        size_t bytes = 0;
-        pthread_attr_getstack(&attributes, &lowest, &bytes);
-        pthread_attr_destroy(&attributes);
-        // An unlimited stack is reported as all free address space.
-        size_t usable = bytes < (size_t)1 << 30 ? bytes : (size_t)1 << 30;
-        vm->stack_limit = (const char *)lowest + (bytes - usable) + STACK_RESERVE_BYTES;
-    }
-    if ((uintptr_t)__builtin_frame_address(0) < (uintptr_t)vm->stack_limit) {
+    StackRoom stack = stack_room();
+    if (stack.left < min_int(STACK_RESERVE_BYTES, stack.size / 2)) {
         return FAIL(&vm->error, "recursion is too deep: the stack is full after %d calls",
                     vm->depth);
     }

@@ -33,7 +33,6 @@ typedef struct Vm {
     int depth;
     struct Tracer
         *tracer; // set while gradient or exportONNX follows values, which must be in order
-    const char *stack_limit;
     struct Worker *worker;  // NULL unless it is one
     const void *futile[16]; // see vm_found_futile
     int64_t next_poll;      // in the context's work

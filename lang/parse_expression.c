@@ -193,6 +193,7 @@ const Token *after_brackets(const Parser *parser, const Token *token) {
     int open = token_is(parser, token, "[");
     for (token += open; open > 0 && token->kind != TOKEN_END; token++) {
         open += token_is(parser, token, "[") - token_is(parser, token, "]");
+        parser_check_nesting(parser, open); // or each level would scan all the others
     }
     return token;
 }

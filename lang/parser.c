@@ -1,6 +1,9 @@
 // Moving over tokens, and saying what was expected.
 #include "lang/parser.h"
 
+#include "lib/base/stack.h"
+
+#include <inttypes.h>
 #include <string.h>
 
 static Site next_site(const Parser *parser) {
@@ -61,9 +64,17 @@ void parser_skip_semicolons(Parser *parser) {
     }
 }
 
+// Every later pass recurses as deep as the parser, and none takes half this for a level.
+enum { SHALLOW_NESTING = 32, STACK_BYTES_PER_LEVEL = 2048 };
+
 void parser_check_nesting(const Parser *parser, int nesting) {
     if (nesting > MAX_NESTING) {
         FAIL_AT(parser->arena->failure, next_site(parser),
                 "syntax error: this is nested more than %d levels deep", MAX_NESTING);
+    }
+    if (nesting > SHALLOW_NESTING && stack_room().left < (int64_t)nesting * STACK_BYTES_PER_LEVEL) {
+        FAIL_AT(parser->arena->failure, next_site(parser),
+                "this is nested too deeply for a stack of %" PRId64 " kB",
+                stack_room().size / 1000);
     }
 }
