@@ -277,9 +277,10 @@ int parallel_width(void) {
     if (inside_task) {
         return 1;
     }
-    if (led_team) {
-        return led_team->width;
-    }
+    return led_team ? led_team->width : threads_count();
+}
+
+int threads_count(void) {
     if (atomic_load_explicit(&pool.width, memory_order_relaxed) == 0) {
         threads_set_count(0);
     }

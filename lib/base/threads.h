@@ -25,5 +25,6 @@ int parallel_width(void);
 
 // For the whole process. 0, the default, means every processor that it may run on.
 void threads_set_count(int count);
+int threads_count(void);
 
 #endif

@@ -1,6 +1,7 @@
 #include "lib/matrix/blas.h"
 
 #include "lib/base/integers.h"
+#include "lib/base/threads.h"
 #include "lib/matrix/kernels/gemm.h"
 #include "lib/matrix/kernels/gemv.h"
 
@@ -9,6 +10,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
 // OpenBLAS packs both factors, which pays only if every side is this long. With AVX-512 it never
 // overtakes Gram's kernel.
@@ -44,11 +47,44 @@ static void *open_openblas(void) {
     return library;
 }
 
+// OpenBLAS maps a buffer for each thread that is inside it, and tries for ever if that is refused.
+// So where addresses are limited, it is made to map them all now, while a refusal can be reported.
+static Status reserve_buffers(void *library, Error *error) {
+    enum { BUFFER_BYTES = 129 << 20 };
+    void *(*take)(int) = dlsym(library, "blas_memory_alloc");
+    void (*give)(void *) = dlsym(library, "blas_memory_free");
+    struct rlimit addresses;
+    if (!take || !give || getrlimit(RLIMIT_AS, &addresses) != 0 ||
+        addresses.rlim_cur == RLIM_INFINITY) {
+        return STATUS_OK;
+    }
+    int count = threads_count();
+    size_t bytes = (size_t)count * BUFFER_BYTES;
+    void *room = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED) {
+        return FAIL(error,
+                    "out of memory: OpenBLAS needs %d MB of addresses for each of %d threads; "
+                    "raise ulimit -v, or lower --threads",
+                    BUFFER_BYTES / 1000000, count);
+    }
+    munmap(room, bytes);
+    void *buffers[MAX_THREADS];
+    for (int i = 0; i < count; i++) {
+        buffers[i] = take(0);
+    }
+    for (int i = 0; i < count; i++) {
+        give(buffers[i]);
+    }
+    return STATUS_OK;
+}
+
 static void load(void) {
     void *library = open_openblas();
     if (!library || !(blas.dgemm = dlsym(library, "cblas_dgemm")) ||
         !(blas.sgemm = dlsym(library, "cblas_sgemm"))) {
         blas.status = FAIL(&blas.error, "cannot load OpenBLAS: %s", dlerror());
+    } else {
+        blas.status = reserve_buffers(library, &blas.error);
     }
 }
 

@@ -10,9 +10,13 @@ static Matrix *assemble(const Matrix *fields, bool complete, Error *error) {
         atomic_init(&matrix->references, 1);
         return matrix;
     }
-    double values = (double)(fields->entries ? fields->entries : shape_cells(fields->shape));
+    double size = (double)precision_size(fields->precision);
+    double bytes = fields->columns || fields->row_starts || fields->entries
+                       ? (double)fields->entries * (size + sizeof(int32_t)) +
+                             (double)fields->shape.rows * sizeof(int64_t)
+                       : (double)shape_cells(fields->shape) * size;
     error_set(error, "out of memory for a " SHAPE_FORMAT " matrix (%.3g GB)",
-              SHAPE_OF(fields->shape), values * (double)precision_size(fields->precision) / 1e9);
+              SHAPE_OF(fields->shape), bytes / 1e9);
     storage_release(fields->values);
     storage_release(fields->row_starts);
     storage_release(fields->columns);
