@@ -190,7 +190,7 @@ const char *gram_summarize(Gram *gram, const GramValue *value);
 // ---- The process ----
 
 // These two hold for the whole process. By default Gram uses every processor that it may run on,
-// and up to the machine's memory.
+// and nearly all the memory that the machine and its cgroup allow.
 void gram_set_threads(int count);
 void gram_set_max_memory(size_t bytes);
 

@@ -180,7 +180,7 @@ static const Option options[] = {
     {"--threads", "N", "by default, one for each processor", ONE_VALUE, set_threads},
     {"--precision", "NAME", "of matrices: double (the default) or single", ONE_VALUE,
      set_precision},
-    {"--max-memory", "SIZE", "refuse matrices beyond this, such as 8G", ONE_VALUE, set_max_memory},
+    {"--max-memory", "SIZE", "use no more than this, such as 8G", ONE_VALUE, set_max_memory},
     {"-seed", "N", "make every unseeded rand repeatable", ONE_VALUE, set_seed},
     {"-stats", "[N]", "show the N costliest instructions, and memory", OPTIONAL_VALUE, set_stats},
     {"-explain", "[LEVEL]", "show the instruction lists", OPTIONAL_VALUE, set_explain},

@@ -19,3 +19,15 @@ foreach(device opencl cuda)
   set_tests_properties(limits/allocation/${device} PROPERTIES SKIP_RETURN_CODE 77
                                                               ENVIRONMENT "${GPU_TEST_ENVIRONMENT}")
 endforeach()
+
+foreach(topic arguments machine)
+  add_limits_program(test_${topic})
+  add_test(NAME limits/${topic} COMMAND test_${topic})
+endforeach()
+
+foreach(topic refusals growth)
+  add_test(NAME limits/${topic} COMMAND Python3::Interpreter -B
+           ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
+  set_tests_properties(limits/${topic} PROPERTIES
+                       ENVIRONMENT "GRAM=$<TARGET_FILE:gram>;GRAM_SANITIZE=${GRAM_SANITIZE}")
+endforeach()
