@@ -3,10 +3,10 @@
 #include "importer/module.h"
 #include "importer/operators.h"
 #include "lib/io/file.h"
-#include "lib/io/sink.h"
 
 #include <libgen.h>
 #include <limits.h>
+#include <stdio.h>
 #include <unistd.h>
 
 typedef struct Import {
@@ -18,7 +18,25 @@ typedef struct Import {
     Text refusals, module;
 } Import;
 
-static Status write_weights(const Script *script, const char *path, Error *error) {
+// An empty module is what a killed import leaves.
+static Status check_imported(const char *module_path, const char *weights_path, Error *error) {
+    char start[sizeof MODULE_BANNER] = "";
+    FILE *module = fopen(module_path, "re");
+    bool is_ours = module && (!fgets(start, sizeof start, module) || !strcmp(start, MODULE_BANNER));
+    if (module) {
+        fclose(module);
+    }
+    const char *path = access(module_path, F_OK) == 0 ? module_path : weights_path;
+    return is_ours || access(path, F_OK) != 0
+               ? STATUS_OK
+               : FAIL(error, "%s is not from an earlier import; choose another folder", path);
+}
+
+// The two change together, so that a module never meets the weights of another model.
+static Status write_files(const Import *import, const char *module_path, const char *weights_path,
+                          Error *error) {
+    TRY(check_imported(module_path, weights_path, error));
+    const Script *script = &import->translation.script;
     FileData list = {0};
     Status status = file_data_start_list(&list, script->weights.count, error);
     for (int i = 0; status == STATUS_OK && i < script->weights.count; i++) {
@@ -29,27 +47,9 @@ static Status write_weights(const Script *script, const char *path, Error *error
                                                                   &list.entries[i].matrix, error);
     }
     if (status == STATUS_OK) {
-        status = file_write(path, NULL, 0, &list, error);
+        status = file_write_tensors(weights_path, &list, module_path, &import->module, error);
     }
     file_data_free(&list);
-    return status;
-}
-
-// The module is put in place last, so that it never lacks its weights.
-static Status write_files(const Import *import, const char *module_path, const char *weights_path,
-                          Error *error) {
-    Sink sink;
-    Status status = sink_open(&sink, module_path, error);
-    if (status == STATUS_OK) {
-        status = sink_write(&sink, import->module.chars, import->module.length, error);
-    }
-    if (status == STATUS_OK) {
-        status = write_weights(&import->translation.script, weights_path, error);
-    }
-    if (status == STATUS_OK) {
-        status = sink_commit(&sink, &(Text){0}, false, error);
-    }
-    sink_close(&sink);
     return status;
 }
 

@@ -81,10 +81,10 @@ static void add_item_loop(Text *text, const Translation *t) {
 
 void module_write(Translation *t, const char *weights_path, Text *text) {
     Script *script = &t->script;
-    text_add(text, "# Written by `gram onnx import`.\n"
-                   "source(\"onnx/tensor.dml\") as onnx\n\n"
-                   "# The model's weights, as a list of matrices by name.\n"
-                   "load = function(string file = ");
+    text_add(text, MODULE_BANNER "\n"
+                                 "source(\"onnx/tensor.dml\") as onnx\n\n"
+                                 "# The model's weights, as a list of matrices by name.\n"
+                                 "load = function(string file = ");
     add_string(text, weights_path);
     text_add(text, ")\n    return (list[unknown] weights) {\n  weights = read(file)\n}\n\n");
     bool loops = is_for_one_item(t->inputs.items, t->inputs.count) &&

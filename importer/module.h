@@ -4,6 +4,8 @@
 
 #include "importer/graph.h"
 
+#define MODULE_BANNER "# Written by `gram onnx import`."
+
 void module_write(Translation *translation, const char *weights_path, Text *text);
 
 #endif

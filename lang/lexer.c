@@ -2,6 +2,7 @@
 
 #include "lib/base/integers.h"
 #include "lib/base/number.h"
+#include "lib/base/utf8.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -139,6 +140,10 @@ static Token next_token(Failure *failure, const Source *source, const char *c) {
     } else if (*c == '"' || *c == '\'') {
         kind = TOKEN_STRING;
         end = skip_string(failure, source, c);
+        if (utf8_find_stray((Span){c, end})) {
+            FAIL_AT(failure, site_at(source, c),
+                    "this string is in Latin-1 or another encoding; save the script as UTF-8");
+        }
     } else {
         end = skip_symbol(failure, source, c);
     }

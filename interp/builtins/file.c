@@ -93,6 +93,17 @@ static Status data_to_value(const Call *call, FileData *data, Value *value) {
     return status;
 }
 
+static void warn(const Call *call, const char *doubt) {
+    Text report = {0};
+    Text warning = {0};
+    text_format(&warning, "warning: %s", doubt);
+    report_place(&report, call->instruction->site, text_string(&warning));
+    fflush(call->vm->output);
+    fputs(text_string(&report), stderr);
+    text_free(&warning);
+    text_free(&report);
+}
+
 static Status read_file(Call *call, Options *options) {
     FileData data;
     const Context *context = &call->vm->context;
@@ -101,6 +112,9 @@ static Status read_file(Call *call, Options *options) {
                                           options->count, context->precision, &data, call->error)
                        : file_read(path, options->items, options->count, context->precision, &data,
                                    call->error));
+    if (data.doubt.length > 0) {
+        warn(call, data.doubt.chars);
+    }
     Status status = data_to_value(call, &data, call->results);
     file_data_free(&data);
     return status;

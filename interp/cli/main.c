@@ -3,6 +3,7 @@
 #include "interp/cli/options.h"
 #include "interp/cli/repl.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -75,10 +76,15 @@ static int perform(Command *command) {
     case RUN_SCRIPT:
         return run_script(command);
     }
+    if (fflush(stdout) != 0) {
+        perror("gram: error: cannot print");
+        return EXIT_FAILURE;
+    }
     return EXIT_SUCCESS;
 }
 
 int main(int count, char **words) {
+    signal(SIGXFSZ, SIG_IGN); // a limit on file size is then reported like a full disk
     if (count > 1 && strcmp(words[1], "onnx") == 0) {
         return run_onnx_command(words + 2);
     }

@@ -5,6 +5,8 @@
 
 #include <ctype.h>
 
+#define COMMAS_ADVICE "; decimal commas and thousands separators are not supported"
+
 Status csv_check_separator(const char *separator, Error *error) {
     if (separator[0] == '\0' || strchr("+-.Ee", separator[0]) ||
         strpbrk(separator, "0123456789\"\r\n")) {
@@ -21,6 +23,14 @@ static inline bool is_separator(const Dialect *dialect, const char *at, const ch
 
 Status csv_start_dialect(Dialect *dialect, Lines *lines, const Description *description,
                          const char *separator, Error *error) {
+    const Part *part = lines_first_part(lines);
+    Span first;
+    if (!description_has(description, KEY_HEADER) &&
+        lines_take(lines, &(Span){part->unread.begin, part->unread.end}, &first) &&
+        span_starts_with(first, "sep=") && span_length(first) <= (int64_t)strlen("sep=;\r")) {
+        error_set(error, "this line tells Excel the separator; remove it");
+        return lines_blame(lines, part, first.begin, error);
+    }
     lines->solid = separator[0] == '\t' ? '\t' : '\0';
     *dialect = (Dialect){.separator = separator,
                          .separator_length = (int64_t)strlen(separator),
@@ -129,10 +139,16 @@ bool csv_field_value(const Dialect *dialect, Span field, double *value) {
            (is_missing || number_parse(field.begin, field.end, value) == field.end);
 }
 
+// The full-width digits of East Asian keyboards count too.
+static bool is_digit(uint32_t code) {
+    return code - '0' < 10 || code - 0xFF10 < 10;
+}
+
 // A name has a letter and does not start like a number, so that a spoilt or missing value is
 // not taken for one.
 static bool is_name(const Dialect *dialect, Span field) {
-    static const char *const missing[] = {"n/a", "#n/a", "null", "none"};
+    static const char *const missing[] = {"n/a",    "null",   "none",  "#n/a",  "#div/0!",
+                                          "#name?", "#null!", "#num!", "#ref!", "#value!"};
     for (int i = 0; i < COUNT_OF(missing); i++) {
         if (span_is_word(field, missing[i])) {
             return false;
@@ -140,11 +156,12 @@ static bool is_name(const Dialect *dialect, Span field) {
     }
     double unused = 0;
     bool has_letter = false;
-    for (const char *at = field.begin; at < field.end; at++) {
-        if (!has_letter && isdigit((unsigned char)*at)) {
+    for (Span rest = field; !has_letter && rest.begin < rest.end;) {
+        uint32_t code = unicode_take(&rest);
+        if (is_digit(code)) {
             return false;
         }
-        has_letter |= isalpha((unsigned char)*at) || (unsigned char)*at >= 0x80;
+        has_letter = code >= 0x80 || isalpha((int)code);
     }
     return has_letter && !csv_field_value(dialect, field, &unused);
 }
@@ -162,11 +179,9 @@ bool csv_holds_only_names(const Dialect *dialect, Span record) {
     return has_name;
 }
 
-// The full-width digits of East Asian keyboards count too.
 static bool holds_digit(Span field) {
     while (field.begin < field.end) {
-        uint32_t code = unicode_take(&field);
-        if (code - '0' < 10 || code - 0xFF10 < 10) {
+        if (is_digit(unicode_take(&field))) {
             return true;
         }
     }
@@ -178,7 +193,7 @@ static const char *advice_on(Span field, int64_t row) {
     const char *stop = number_parse(field.begin, field.end, &unused);
     bool is_name_like = isalpha((unsigned char)*field.begin) || *field.begin == '#';
     if (stop && span_find(field, ',')) {
-        return "; decimal commas and thousands separators are not supported";
+        return COMMAS_ADVICE;
     }
     if (stop && strchr(" \t;|:", *stop)) {
         return "; if it is several fields, give their separator as sep";
@@ -194,8 +209,10 @@ static const char *advice_on(Span field, int64_t row) {
 
 static Status fail_ragged(const Dialect *dialect, Span line, int64_t cols, Error *error) {
     int64_t count = csv_count_fields(dialect, line);
-    return FAIL(error, "this row has %" PRId64 " field%s, but the matrix has %" PRId64 " column%s",
-                count, count == 1 ? "" : "s", cols, cols == 1 ? "" : "s");
+    return FAIL(error,
+                "this row has %" PRId64 " field%s, but the matrix has %" PRId64 " column%s%s",
+                count, count == 1 ? "" : "s", cols, cols == 1 ? "" : "s",
+                count + cols == 3 && dialect->separator[0] == ',' ? COMMAS_ADVICE : "");
 }
 
 static inline const char *add_digits(const char *at, const char *end, uint64_t *digits) {
@@ -281,4 +298,52 @@ Status csv_read_row(const Dialect *dialect, Span line, const Assembly *assembly,
     // A separator at the very end of a full row loses nothing.
     bool is_complete = col == cols && (!has_more || span_length(span_trimmed(rest)) == 0);
     return is_complete ? STATUS_OK : fail_ragged(dialect, line, cols, error);
+}
+
+Status csv_doubt(const Description *description, bool is_guess, const Lines *lines,
+                 const Part *part, const char *position, Error *error) {
+    Status refusal = lines_blame(lines, part, position, error);
+    description_doubt(description, error);
+    return is_guess ? refusal : STATUS_OK;
+}
+
+// The digits after the comma of a line such as -12,75; none for any other line.
+static Span fraction_of(Span line) {
+    uint64_t unused = 0;
+    const char *first = line.begin + span_starts_with(line, "-");
+    const char *comma = add_digits(first, line.end, &unused);
+    bool fits = comma > first && comma < line.end && *comma == ',' &&
+                add_digits(comma + 1, line.end, &unused) == line.end;
+    return (Span){fits ? comma + 1 : line.end, line.end};
+}
+
+// Fractions end in a needless zero only if all have one length, which clears most pairs of
+// integers.
+static bool may_be_decimals(const Lines *lines, Span rest) {
+    int64_t width = 0;
+    bool is_padded = false;
+    bool is_uneven = false;
+    for (Span line; lines_take(lines, &rest, &line);) {
+        Span fraction = fraction_of(span_trimmed(line));
+        int64_t length = span_length(fraction);
+        is_padded |= length > 1 && fraction.end[-1] == '0';
+        is_uneven |= width > 0 && length != width;
+        width = length;
+        if (length == 0 || (is_padded && is_uneven)) {
+            return false;
+        }
+    }
+    return width > 0;
+}
+
+Status csv_check_decimal_commas(const Description *description, const Lines *lines, Error *error) {
+    const Part *part = lines_first_part(lines);
+    if (description_has(description, KEY_SEP) || description_has(description, KEY_COLS) ||
+        !may_be_decimals(lines, part->unread)) {
+        return STATUS_OK;
+    }
+    error_set(error, "every line may be one number with a comma in it" COMMAS_ADVICE
+                     ", and if these are two columns, give cols=2");
+    return csv_doubt(description, !description_has(description, KEY_FORMAT), lines, part,
+                     span_trimmed(part->unread).begin, error);
 }

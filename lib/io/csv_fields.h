@@ -41,6 +41,14 @@ bool csv_take_field(const Dialect *dialect, Span *rest, Span *field);
 
 int64_t csv_count_fields(const Dialect *dialect, Span line);
 
+// `error` says what looks wrong at `position`. That fails a read which `is_guess`. Any other is
+// one that SystemDS accepts, so it goes on as SystemDS does, and passes the doubt to its caller.
+Status csv_doubt(const Description *description, bool is_guess, const Lines *lines,
+                 const Part *part, const char *position, Error *error);
+
+// Doubts headerless lines that all look like 1,5, unless the options say how they split.
+Status csv_check_decimal_commas(const Description *description, const Lines *lines, Error *error);
+
 bool csv_holds_only_names(const Dialect *dialect, Span record);
 bool csv_is_listed_as_missing(const Dialect *dialect, Span field);
 

@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-enum { SAMPLED_RECORDS = 20, BATCH_FIELDS = 1 << 16 };
+enum { SAMPLED_RECORDS = 20, SAMPLED_COLUMNS = 100, BATCH_FIELDS = 1 << 16 };
 
 static const char *const other_separators[] = {";", "\t", "|"};
 
@@ -140,6 +140,49 @@ static bool is_title(const Table *table, Span first, Span rest) {
            (count_filled(dialect, first) <= 1 || csv_holds_only_names(dialect, next));
 }
 
+static Span field_at(const Dialect *dialect, Span record, int64_t col) {
+    Span field;
+    for (int64_t i = 0; i <= col; i++) {
+        csv_take_field(dialect, &record, &field);
+    }
+    return field;
+}
+
+// Whether a column has numbers in the first records, and nothing else.
+static bool is_numeric(const Table *table, Span rest, int64_t col) {
+    bool has_number = false;
+    Span record;
+    for (int i = 0; i < SAMPLED_RECORDS && take_record(table, &rest, &record); i++) {
+        Span field = field_at(&table->dialect, record, col);
+        double value = NAN;
+        if (span_length(field) > 0 && !csv_field_value(&table->dialect, field, &value)) {
+            return false;
+        }
+        has_number |= !isnan(value);
+    }
+    return has_number;
+}
+
+// Doubts the line after the first, if it holds only names and one of them stands above numbers.
+static Status check_second_line(const Table *table, Span rest, Error *error) {
+    const Dialect *dialect = &table->dialect;
+    Span second;
+    if (!take_record(table, &rest, &second) || span_starts_with(second, IMPUTED_MARK) ||
+        !csv_holds_only_names(dialect, second)) {
+        return STATUS_OK;
+    }
+    for (int64_t col = 0; col < SAMPLED_COLUMNS; col++) {
+        if (span_length(field_at(dialect, second, col)) > 0 && is_numeric(table, rest, col)) {
+            error_set(error,
+                      "this line has names above numbers, so it may be the header under a "
+                      "title, or units; remove one of the two, or give rows to read it as data");
+            return csv_doubt(table->description, table->is_inferred, &table->lines, table->part,
+                             second.begin, error);
+        }
+    }
+    return STATUS_OK;
+}
+
 static Status find_header(const Table *table, Span first, Span rest, bool *has_header,
                           Error *error) {
     const Description *description = table->description;
@@ -199,7 +242,8 @@ static Status fail_ragged(const Table *table, Span record, Error *error) {
 // Fields that are absent come out empty.
 static Status split_record(const Table *table, Span record, Span *fields, Error *error) {
     const Dialect *dialect = &table->dialect;
-    bool is_strict = table->is_inferred && !description_has(table->description, KEY_FILL);
+    const Description *description = table->description;
+    bool is_strict = table->is_inferred && !description_has(description, KEY_FILL);
     int64_t cols = table->frame->shape.cols;
     Span rest = csv_unpadded(dialect, record);
     bool has_more = true;
@@ -216,8 +260,13 @@ static Status split_record(const Table *table, Span record, Span *fields, Error 
                         col + 1);
         }
     }
-    if (is_empty && is_strict) {
-        return FAIL(error, "this row is empty; remove it, or read it as nulls with fill=TRUE");
+    if (is_empty && !description_has(description, KEY_FILL) && description->doubt->length == 0 &&
+        (is_strict || !description_has(description, KEY_ROWS))) {
+        error_set(error, "this row is empty; remove it, or read it as nulls with fill=TRUE");
+        if (is_strict) {
+            return STATUS_FAILED;
+        }
+        TRY(csv_doubt(description, false, &table->lines, table->part, record.begin, error));
     }
     return span_length(span_trimmed(rest)) == 0 ? STATUS_OK : fail_ragged(table, record, error);
 }
@@ -348,6 +397,12 @@ static Status read_table(Table *table, Error *error) {
     bool has_header = false;
     if (take_record(table, &rest, &first)) {
         TRY(find_header(table, first, rest, &has_header, error));
+        if (shape.rows < 0 && (has_header || (table->is_inferred &&
+                                              !description_has(table->description, KEY_HEADER)))) {
+            TRY(check_second_line(table, rest, error));
+        }
+        TRY(has_header ? STATUS_OK
+                       : csv_check_decimal_commas(table->description, &table->lines, error));
         int64_t fields = csv_count_fields(&table->dialect, first);
         shape.cols = shape.cols >= 0 ? shape.cols : fields - span_starts_with(first, IMPUTED_MARK);
         part->unread = has_header ? rest : part->unread;
@@ -376,6 +431,7 @@ static Status read_table(Table *table, Error *error) {
 Status csv_frame_read(Source *source, const Description *description, Frame **result,
                       Error *error) {
     Table table = {description, .is_inferred = !description_has(description, KEY_FORMAT)};
+    TRY(source_require_text(source, error));
     TRY(lines_start(&table.lines, source, error));
     Status status = read_table(&table, error);
     memory_free(table.fields);

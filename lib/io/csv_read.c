@@ -4,15 +4,15 @@
 #include "lib/io/lines.h"
 
 #include <ctype.h>
+#include <stdatomic.h>
 
 typedef struct Csv {
     const Description *description;
     Lines lines;
     Part *first_part;
     Dialect dialect;
-    // SystemDS reads a row or a last column with nothing in it as `default`, and so does Gram. But
-    // it is likelier a spreadsheet's leftover, so where Gram has had to guess anyway, it asks.
-    bool has_guessed;
+    bool has_guessed; // the format, separator or header, so that SystemDS would not read this file
+    atomic_bool has_empty_row;
     const Assembly *assembly;
 } Csv;
 
@@ -42,6 +42,15 @@ static Status choose_dialect(Csv *csv, Error *error) {
     return csv_start_dialect(&csv->dialect, &csv->lines, description, separator, error);
 }
 
+// A lone name that ends in a number, such as "about 1.5", may as well be a spoilt value.
+static bool is_header(const Dialect *dialect, Span record) {
+    const char *space = memrchr(record.begin, ' ', span_length(span_trimmed(record)));
+    double unused = 0;
+    return csv_holds_only_names(dialect, record) &&
+           !(space && csv_count_fields(dialect, record) == 1 &&
+             csv_field_value(dialect, span_trimmed((Span){space, record.end}), &unused));
+}
+
 // Gives the header that it skips, or a span of NULL.
 static Span skip_header(Csv *csv) {
     Span rest = csv->first_part->unread;
@@ -50,7 +59,7 @@ static Span skip_header(Csv *csv) {
         return (Span){0};
     }
     bool is_guess = !description_has(csv->description, KEY_HEADER);
-    if (is_guess ? !csv_holds_only_names(&csv->dialect, record)
+    if (is_guess ? !is_header(&csv->dialect, record)
                  : description_number(csv->description, KEY_HEADER, false) == 0) {
         return (Span){0};
     }
@@ -59,9 +68,12 @@ static Span skip_header(Csv *csv) {
     return record;
 }
 
-static bool doubts_gaps(const Csv *csv) {
-    return csv->has_guessed && !description_has(csv->description, KEY_FILL) &&
-           !description_has(csv->description, KEY_DEFAULT);
+// SystemDS reads a row or a last column with nothing in it as `default`. But it is likelier a
+// spreadsheet's leftover, unless an option or a .mtd gives `size`, the rows or the columns.
+static bool doubts_gaps(const Csv *csv, FileKey size) {
+    const Description *description = csv->description;
+    return !description_has(description, KEY_FILL) && !description_has(description, KEY_DEFAULT) &&
+           (csv->has_guessed || !description_has(description, size));
 }
 
 static bool is_all_empty(const Dialect *dialect, Span line) {
@@ -115,14 +127,15 @@ static Status count_columns(Csv *csv, Span header, int64_t *cols, Error *error) 
                   SPAN_EXCERPT(span_trimmed(header)), *cols);
         return lines_blame(&csv->lines, csv->first_part, header.begin, error);
     }
-    if (doubts_gaps(csv) && has_empty_last_column(csv, part->unread)) {
+    if (doubts_gaps(csv, KEY_COLS) && has_empty_last_column(csv, part->unread)) {
         error_set(error,
                   "the last column is empty in every row; leave it out with cols=%" PRId64
                   ", or read it as zeros with fill=TRUE",
                   *cols - 1);
-        return lines_blame(&csv->lines, part, line.begin, error);
+        return csv_doubt(csv->description, csv->has_guessed, &csv->lines, part, line.begin, error);
     }
-    return STATUS_OK;
+    return header.begin ? STATUS_OK
+                        : csv_check_decimal_commas(csv->description, &csv->lines, error);
 }
 
 // In a single column, a blank line among the values is an empty field, unless `rows` says not.
@@ -139,12 +152,23 @@ static Status count_rows(Csv *csv, int64_t cols, Error *error) {
     return lines_count(lines, error);
 }
 
+static bool is_doubtful_row(const Csv *csv, Span line) {
+    return (line.begin == line.end || !isdigit((unsigned char)*line.begin)) &&
+           doubts_gaps(csv, KEY_ROWS) && is_all_empty(&csv->dialect, line);
+}
+
+static Status refuse_doubtful_row(void *csv, Span line, int64_t row, Error *error) {
+    return is_doubtful_row(csv, line)
+               ? FAIL(error, "this row is empty; remove it%s, or read it as zeros with fill=TRUE",
+                      row == 0 ? " and any title above it" : "")
+               : STATUS_OK;
+}
+
 static Status read_row(void *context, Span line, int64_t row, Error *error) {
-    const Csv *csv = context;
-    if (doubts_gaps(csv) && (line.begin == line.end || !isdigit((unsigned char)*line.begin)) &&
-        is_all_empty(&csv->dialect, line)) {
-        return FAIL(error, "this row is empty; remove it%s, or read it as zeros with fill=TRUE",
-                    row == 0 ? " and any title above it" : "");
+    Csv *csv = context;
+    if (is_doubtful_row(csv, line)) {
+        TRY(csv->has_guessed ? refuse_doubtful_row(csv, line, row, error) : STATUS_OK);
+        csv->has_empty_row = true;
     }
     return csv_read_row(&csv->dialect, line, csv->assembly, row, error);
 }
@@ -153,7 +177,11 @@ static Status read_rows(void *context, const Assembly *assembly, Error *error) {
     Csv *csv = context;
     csv->assembly = assembly;
     Lines kept = lines_around(&csv->lines, assembly->first, assembly_end(assembly));
-    return lines_read(&kept, read_row, csv, error);
+    TRY(lines_read(&kept, read_row, csv, error));
+    if (csv->has_empty_row && lines_read(&kept, refuse_doubtful_row, csv, error) != STATUS_OK) {
+        description_doubt(csv->description, error);
+    }
+    return STATUS_OK;
 }
 
 static Status read_matrix(Csv *csv, Precision precision, Matrix **result, Error *error) {

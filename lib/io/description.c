@@ -1,11 +1,12 @@
 #include "lib/io/description.h"
 
 #include "lib/base/memory.h"
+#include "lib/io/source.h"
 
 #include <errno.h>
 #include <jansson.h>
-#include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct {
     const char *name;
@@ -93,6 +94,12 @@ const char *description_stray_option(const Description *description, KeyUse keys
     return NULL;
 }
 
+void description_doubt(const Description *description, const Error *complaint) {
+    if (description->doubt->length == 0) {
+        text_add(description->doubt, complaint->message);
+    }
+}
+
 bool description_mtd_has(const Description *description, FileKey key) {
     return json_object_get(description->json, KEYS[key].name) != NULL;
 }
@@ -141,24 +148,42 @@ static Status add_object(Description *description, const char *mtd, Error *error
     return STATUS_OK;
 }
 
-Status description_load_mtd(Description *description, Error *error) {
-    char mtd[PATH_MAX + sizeof ".mtd"];
-    size_t length = strnlen(description->path, PATH_MAX);
-    while (length > 1 && description->path[length - 1] == '/') {
+void mtd_path_of(const char *path, char mtd[MTD_PATH_BYTES]) {
+    size_t length = strnlen(path, PATH_MAX);
+    while (length > 1 && path[length - 1] == '/') {
         length--;
     }
-    snprintf(mtd, sizeof mtd, "%.*s.mtd", (int)length, description->path);
-    FILE *file = fopen(mtd, "re");
-    if (!file) {
-        bool is_absent = errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG;
-        return is_absent ? STATUS_OK : FAIL(error, "cannot read %s: %m", mtd);
+    snprintf(mtd, MTD_PATH_BYTES, "%.*s.mtd", (int)length, path);
+}
+
+static Status parse_mtd(Description *description, const Source *source, const char *mtd,
+                        Error *error) {
+    TRY(source_require_text(source, error));
+    Span text = span_without_bom(source->parts->bytes);
+    if (span_length(text) == 0) {
+        return FAIL(error,
+                    "%s is empty, as a write that was killed leaves it; the data is whole, so "
+                    "write it again, or remove the .mtd and give the format",
+                    mtd);
     }
     json_error_t problem;
-    description->json = json_loadf(file, JSON_REJECT_DUPLICATES, &problem);
-    fclose(file);
+    description->json = json_loadb(text.begin, span_length(text), JSON_REJECT_DUPLICATES, &problem);
     return description->json
                ? add_object(description, mtd, error)
                : FAIL(error, "%s, line %d: invalid JSON: %s", mtd, problem.line, problem.text);
+}
+
+Status description_load_mtd(Description *description, Error *error) {
+    char mtd[MTD_PATH_BYTES];
+    mtd_path_of(description->path, mtd);
+    if (access(mtd, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG)) {
+        return STATUS_OK;
+    }
+    Source source;
+    Status status = source_open(&source, mtd, error);
+    status = status == STATUS_OK ? parse_mtd(description, &source, mtd, error) : status;
+    source_close(&source);
+    return status;
 }
 
 void description_free(Description *description) {

@@ -4,6 +4,8 @@
 
 #include "lib/io/file.h"
 
+#include <limits.h>
+
 typedef enum KeyUse {
     IN_READ = 1,
     IN_WRITE = 2,
@@ -49,12 +51,16 @@ typedef struct Description {
     const FileOption *options; // of the call
     int option_count;
     RowFilter *filter;            // may be NULL
+    Text *doubt;                  // receives FileData's
     FileOption values[KEY_COUNT]; // a key that is not given has no name
     // What the values from a .mtd point into.
     struct json_t *json;
     const char **strings[KEY_COUNT];
     const char *set_strings[KEY_COUNT]; // what those from description_set_string point into
 } Description;
+
+enum { MTD_PATH_BYTES = PATH_MAX + sizeof ".mtd" };
+void mtd_path_of(const char *path, char mtd[MTD_PATH_BYTES]);
 
 // `use` is IN_READ or IN_WRITE. The description borrows the path and the options' strings.
 Status description_start(Description *description, const char *path, const FileOption *options,
@@ -69,6 +75,9 @@ void text_add_json(Text *text, const struct json_t *json, size_t flags);
 
 // The first of the call's options that CSV has and a format with these `keys` lacks, or NULL.
 const char *description_stray_option(const Description *description, KeyUse keys);
+
+// Passes a complaint on to the caller of a read that goes on. Only the first is kept.
+void description_doubt(const Description *description, const Error *complaint);
 
 bool description_mtd_has(const Description *description, FileKey key);
 

@@ -35,7 +35,8 @@ typedef struct FileData {
     Text scalar; // spelt as in the file; the caller converts it
     struct FileData *entries;
     int64_t count;
-    Text name; // in a list; empty if it has none
+    Text doubt; // after a read: why this may not be what the file was meant to hold
+    Text name;  // in a list; empty if it has none
 } FileData;
 
 Status file_data_start_list(FileData *data, int64_t count, Error *error); // of zeroed entries
@@ -52,5 +53,9 @@ Status file_read_rows(const char *path, const FileOption *options, int option_co
 // Replaces the file and its .mtd atomically, or not at all. Creates missing folders.
 Status file_write(const char *path, const FileOption *options, int option_count,
                   const FileData *data, Error *error);
+
+// The same for a safetensors file that goes with a text, in the same folder, instead of a .mtd.
+Status file_write_tensors(const char *path, const FileData *list, const char *text_path,
+                          const Text *text, Error *error);
 
 #endif

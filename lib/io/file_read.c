@@ -15,6 +15,7 @@ void file_data_free(FileData *data) {
     frame_release(data->frame);
     text_free(&data->scalar);
     text_free(&data->name);
+    text_free(&data->doubt);
     for (int64_t i = 0; i < data->count; i++) {
         file_data_free(&data->entries[i]);
     }
@@ -36,6 +37,7 @@ static Status read_scalar(const Source *source, const Description *description, 
     if (source->part_count > 1) {
         return FAIL(error, "cannot read the folder %s as a scalar", description->path);
     }
+    TRY(source_require_text(source, error));
     Span text = span_without_bom(source->parts[0].bytes);
     if (data->type != DATA_STRING) {
         text = span_trimmed(text);
@@ -101,6 +103,7 @@ static Status read_entries(const Folder *folder, const Description *description,
 
 static Status read_list_folder(const Description *description, Precision precision, FileData *list,
                                Error *error) {
+    TRY(folder_require_confined(description->path, error));
     Folder folder;
     TRY(folder_open(&folder, description->path, error));
     Status status = read_entries(&folder, description, precision, list, error);
@@ -169,6 +172,7 @@ Status file_read_rows(const char *path, const FileOption *options, int option_co
     Description description;
     TRY(description_start(&description, path, options, option_count, IN_READ, error));
     description.filter = filter;
+    description.doubt = &data->doubt;
     Source source = {0};
     Status status = read_described(&source, &description, precision, data, error);
     source_close(&source);

@@ -126,3 +126,13 @@ Status file_write(const char *path, const FileOption *options, int option_count,
                   const FileData *data, Error *error) {
     return write_file(path, options, option_count, data, false, error);
 }
+
+Status file_write_tensors(const char *path, const FileData *list, const char *text_path,
+                          const Text *text, Error *error) {
+    Sink sink;
+    Status status = sink_open(&sink, path, error);
+    status = status == STATUS_OK ? safetensors_write(&sink, list, error) : status;
+    status = status == STATUS_OK ? sink_commit_with(&sink, text_path, text, true, error) : status;
+    sink_close(&sink);
+    return status;
+}

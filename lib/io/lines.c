@@ -4,8 +4,6 @@
 #include "lib/base/threads.h"
 #include "lib/io/attempts.h"
 
-#include <inttypes.h>
-
 enum { CHUNK_BYTES = 1 << 20, SNIFFED_BYTES = 4096, SAMPLED_CHUNKS = 32, CHUNKS_PER_WORKER = 2 };
 
 typedef struct Chunk {
@@ -26,9 +24,7 @@ Status lines_start(Lines *lines, Source *source, Error *error) {
         Span text = part->bytes;
         const char *nul = memchr(text.begin, '\0', min_int(span_length(text), SNIFFED_BYTES));
         if (nul) {
-            error_set(
-                error,
-                "a NUL byte marks this as UTF-16 or binary data, not plain text; save it as UTF-8");
+            error_set(error, NUL_COMPLAINT "; save it as UTF-8");
             return lines_blame(lines, part, nul, error);
         }
         part->unread = span_without_bom(text);
@@ -257,10 +253,5 @@ Span take_word(Span *rest) {
 }
 
 Status lines_blame(const Lines *lines, const Part *part, const char *position, Error *error) {
-    int64_t number = 1;
-    for (const char *at = part->bytes.begin; at < position; at++) {
-        number += *at == lines->newline;
-    }
-    Error cause = *error;
-    return FAIL(error, "%s, line %" PRId64 ": %s", part->path, number, cause.message);
+    return part_blame(part, position, lines->newline, error);
 }

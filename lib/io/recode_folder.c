@@ -4,6 +4,8 @@
 #include "lib/frame/transform.h"
 #include "lib/io/source.h"
 
+#include <stdio.h>
+
 static Span unquoted(Span text) {
     text = span_trimmed(text);
     bool is_quoted = span_length(text) >= 2 && text.begin[0] == '"' && text.end[-1] == '"';
@@ -40,20 +42,24 @@ static Status read_map(const Part *part, Frame *meta, FrameField *field, Error *
     return STATUS_OK;
 }
 
-// Frees the path. Close the source even after a failure.
-static Status open_path(Source *source, Text *path, Error *error) {
+// Opens PREFIX NAME SUFFIX. Close the source even after a failure.
+static Status open_within(Source *source, const char *folder, const char *prefix, const char *name,
+                          const char *suffix, Error *error) {
     *source = (Source){0};
-    Status status =
-        path->failed ? FAIL_MEMORY(error) : source_open(source, text_string(path), error);
-    text_free(path);
-    return status;
+    char relative[PATH_MAX];
+    char path[PATH_MAX];
+    if (snprintf(relative, sizeof relative, "%s%s%s", prefix, name, suffix) >= PATH_MAX ||
+        !resolve_within(folder, relative, path)) {
+        return FAIL(error, "cannot read %s: it is not a file in the folder %s", relative, folder);
+    }
+    TRY(is_folder(path) ? folder_require_confined(path, error) : STATUS_OK);
+    TRY(source_open(source, path, error));
+    return source_require_text(source, error);
 }
 
 static Status read_column(const char *folder, Frame *meta, FrameField *field, Error *error) {
-    Text path = {0};
     Source source;
-    text_format(&path, "%s/Recode/%s.map", folder, field->name);
-    Status status = open_path(&source, &path, error);
+    Status status = open_within(&source, folder, "Recode/", field->name, ".map", error);
     for (int i = 0; i < source.part_count && status == STATUS_OK; i++) {
         status = read_map(&source.parts[i], meta, field, error);
     }
@@ -63,11 +69,9 @@ static Status read_column(const char *folder, Frame *meta, FrameField *field, Er
 
 Status recode_folder_read(const char *folder, const char *spec, char separator, Frame **meta,
                           Error *error) {
-    Text path = {0};
     Source source;
     Coders coders = {0};
-    text_format(&path, "%s/column.names", folder);
-    Status status = open_path(&source, &path, error);
+    Status status = open_within(&source, folder, "", "column", ".names", error);
     if (status == STATUS_OK) {
         status = read_names(span_trimmed(source.parts[0].bytes), separator, meta, error);
     }

@@ -1,43 +1,27 @@
 #include "lib/io/sink.h"
 
-#include "lib/base/clock.h"
 #include "lib/base/integers.h"
+#include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
 #include "lib/base/memory_limit.h"
 #include "lib/base/threads.h"
 #include "lib/io/description.h"
+#include "lib/io/replace.h"
+#include "lib/io/source.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <ftw.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
-enum {
-    BATCH_BYTES = 1 << 19,
-    BATCHES_PER_WORKER = 4,
-    LARGEST_WRITE_BYTES = 1 << 30,
-    OPEN_FOLDERS = 8
-};
+enum { BATCH_BYTES = 1 << 19, BATCHES_PER_WORKER = 4, LARGEST_WRITE_BYTES = 1 << 30 };
 
 #define OPEN_FILES "/proc/self/fd/"
-
-static Status fail_to_write(const char *path, Error *error) {
-    return FAIL(error, "cannot write %s: %m", path);
-}
-
-// Names a hidden file beside `path`: a rename cannot cross file systems.
-static Status name_temporary(Text *name, const char *path, const char *role, Error *error) {
-    const char *slash = strrchr(path, '/');
-    text_format(name, "%.*s.gram-%d-%" PRIx64 ".%s", slash ? (int)(slash + 1 - path) : 0, path,
-                gettid(), clock_nanoseconds(), role);
-    return name->failed ? FAIL_MEMORY(error) : STATUS_OK;
-}
 
 // Opening the file reports any failure.
 static void create_folders(char *path) {
@@ -46,62 +30,6 @@ static void create_folders(char *path) {
         mkdir(path, 0777);
         *slash = '/';
     }
-}
-
-// The names that SystemDS and Hadoop give to the pieces of one result.
-static bool is_part(const struct dirent *entry) {
-    static const char *const patterns[] = {"?(.)part-?([mr]-)+([0-9])?(.crc)",
-                                           "?(.)+([0-9])-m-+([0-9])?(.crc)", "?(.)_SUCCESS?(.crc)"};
-    bool matches = false;
-    for (int i = 0; i < COUNT_OF(patterns); i++) {
-        matches |= fnmatch(patterns[i], entry->d_name, FNM_EXTMATCH) == 0;
-    }
-    return matches && entry->d_type != DT_DIR;
-}
-
-// A faulty .mtd describes nothing.
-static Status find_if_list(const char *path, bool *is_list, Error *error) {
-    Description description = {.path = path};
-    Status status = description_load_mtd(&description, error);
-    *is_list = status == STATUS_OK && description_says(&description, KEY_DATA_TYPE, "list");
-    description_free(&description);
-    return status != STATUS_OK && blames_memory(error->message) ? status : STATUS_OK;
-}
-
-// Refuses a folder that holds anything but the parts of a result, or the entries of a list.
-static Status check_replaceable(const char *path, Error *error) {
-    DIR *folder = opendir(path);
-    if (!folder) {
-        return errno == ENOTDIR ? STATUS_OK : fail_to_write(path, error);
-    }
-    bool is_list = false;
-    Status status = find_if_list(path, &is_list, error);
-    Text inner = {0};
-    for (const struct dirent *entry; status == STATUS_OK && (entry = readdir(folder));) {
-        const char *name = entry->d_name;
-        if (is_list && fnmatch("?(.)+([0-9])_*", name, FNM_EXTMATCH) == 0) {
-            text_clear(&inner);
-            text_format(&inner, "%s/%s", path, name);
-            status = inner.failed ? FAIL_MEMORY(error) : check_replaceable(inner.chars, error);
-        } else if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && !is_part(entry)) {
-            status =
-                FAIL(error, "cannot write %s: it is a folder that holds other files, such as %s",
-                     path, name);
-        }
-    }
-    text_free(&inner);
-    closedir(folder);
-    return status;
-}
-
-static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *walk) {
-    (void)facts, (void)kind, (void)walk;
-    return remove(path);
-}
-
-// Removes a file, a link, or a folder that is a sink's own or has passed check_replaceable.
-static void remove_result(const char *path) {
-    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
 // Standard output or error, if `target` is what that leads to; otherwise -1.
@@ -139,15 +67,17 @@ static Status open_temporary(Sink *sink, const struct stat *replaced, Error *err
     TRY(name_temporary(&sink->temporary, sink->path, "new", error));
     create_folders(sink->temporary.chars);
     if (sink->is_folder) {
-        return mkdir(sink->temporary.chars, 0777) == 0 ? STATUS_OK
-                                                       : fail_to_write(sink->path, error);
+        mode_t mode = replaced && S_ISDIR(replaced->st_mode) ? replaced->st_mode | S_IRWXU : 0777;
+        return mkdir(sink->temporary.chars, mode & 0777) == 0 ? STATUS_OK
+                                                              : fail_to_write(sink->path, error);
     }
     sink->file = open_unnamed(sink->temporary.chars);
     sink->is_unnamed = sink->file >= 0;
     if (!sink->is_unnamed) {
         sink->file = open(sink->temporary.chars, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     }
-    if (sink->file >= 0 && replaced && S_ISREG(replaced->st_mode)) {
+    sink->replaces_file = replaced && S_ISREG(replaced->st_mode);
+    if (sink->file >= 0 && sink->replaces_file) {
         fchmod(sink->file, replaced->st_mode & 0777);
     }
     return sink->file >= 0 ? STATUS_OK : fail_to_write(sink->path, error);
@@ -214,7 +144,7 @@ Status sink_write(Sink *sink, const char *bytes, size_t length, Error *error) {
     }
     TRY(write_bytes(sink, sink->pending.chars, sink->pending.length, error));
     text_clear(&sink->pending);
-    return write_bytes(sink, bytes, length, error);
+    return unless_interrupted(write_bytes(sink, bytes, length, error), error);
 }
 
 Status sink_pass_on(Sink *sink, Error *error) {
@@ -273,6 +203,9 @@ static bool close_file(Sink *sink) {
 
 static Status finish_file(Sink *sink, Error *error) {
     TRY(sink_write(sink, NULL, 0, error));
+    if (sink->replaces_file) { // file systems do this for a rename, but not for an exchange
+        sync_file_range(sink->file, 0, 0, SYNC_FILE_RANGE_WRITE);
+    }
     return (!sink->is_unnamed || give_name(sink)) && close_file(sink)
                ? STATUS_OK
                : fail_to_write(sink->path, error);
@@ -287,82 +220,78 @@ static void remove_checksum(const char *path) {
     text_free(&checksum);
 }
 
-typedef struct Move {
-    const char *from, *to;
-} Move;
-
-// Makes all the moves, or undoes those that were made.
-static Status move_all(const Move *moves, int count, const char *path, Error *error) {
-    for (int done = 0; done < count; done++) {
-        if (rename(moves[done].from, moves[done].to) != 0) {
-            Status status = fail_to_write(path, error);
-            while (done-- > 0) {
-                rename(moves[done].to, moves[done].from);
-            }
-            return status;
-        }
-    }
-    return STATUS_OK;
-}
-
-// Two files cannot change at one instant. The old .mtd leaves first and the new one comes last,
-// so a crash in between leaves data without a .mtd, and never data with the wrong one.
-static Status swap_in(const Sink *data, const Sink *mtd, Text old[2], Error *error) {
-    TRY(name_temporary(&old[0], data->path, "old.mtd", error));
-    TRY(name_temporary(&old[1], data->path, "old", error));
-    Move moves[4];
-    int count = 0;
-    struct stat facts;
-    if (lstat(mtd->path, &facts) == 0) {
-        moves[count++] = (Move){mtd->path, old[0].chars};
-    }
-    // A rename replaces only a file, and only by a file.
-    if (lstat(data->path, &facts) == 0 && (data->is_folder || S_ISDIR(facts.st_mode))) {
-        moves[count++] = (Move){data->path, old[1].chars};
-    }
-    moves[count++] = (Move){data->temporary.chars, data->path};
-    moves[count++] = (Move){mtd->temporary.chars, mtd->path};
-    TRY(move_all(moves, mtd->temporary.length > 0 ? count : count - 1, data->path, error));
+// Two files cannot change at one instant. So the companion is empty while the data changes: a kill
+// in between leaves whole data that readers refuse, and never data with the wrong companion.
+static Status swap_in(const Sink *data, const Sink *blank, const Sink *companion, Error *error) {
+    const Trade trades[] = {{blank->temporary.chars, companion->path},
+                            {data->temporary.chars, data->path},
+                            {companion->temporary.chars, companion->path}};
+    bool is_alone = blank->temporary.length == 0;
+    TRY(check_replaceable(data->path, error)); // again, since a write may take long
+    TRY(trade_all(trades + is_alone, is_alone ? 1 : COUNT_OF(trades), error));
     remove_checksum(data->path);
-    remove_checksum(mtd->path);
-    remove_result(old[0].chars);
-    remove_result(old[1].chars);
+    remove_checksum(companion->path);
     return STATUS_OK;
 }
 
-static Status prepare_mtd(Sink *mtd, const Text *contents, bool is_needed, Error *error) {
+static bool holds(const char *path, const Text *contents) {
+    Source source;
+    Error unused;
+    bool is_same = source_open(&source, path, &unused) == STATUS_OK &&
+                   span_equals(source.parts->bytes, text_string(contents));
+    source_close(&source);
+    return is_same;
+}
+
+// Opens neither sink if the companion can stay as it is.
+static Status prepare_companion(Sink *blank, Sink *companion, const Text *contents, bool is_needed,
+                                Error *error) {
     struct stat facts;
-    bool exists = stat(mtd->path, &facts) == 0;
+    bool exists = stat(companion->path, &facts) == 0;
     if (exists && !S_ISREG(facts.st_mode)) {
-        return FAIL(error, "cannot write %s: it is not an ordinary file", mtd->path);
+        return FAIL(error, "cannot write %s: it is not an ordinary file", companion->path);
     }
-    if (!contents || (!exists && !is_needed)) {
+    if (exists ? contents && holds(companion->path, contents) : !is_needed) {
         return STATUS_OK;
     }
-    TRY(open_temporary(mtd, exists ? &facts : NULL, error));
-    TRY(sink_write(mtd, contents->chars, contents->length, error));
-    return finish_file(mtd, error);
+    TRY(open_temporary(blank, NULL, error));
+    TRY(finish_file(blank, error));
+    if (!contents) { // it will be traded for nothing
+        return name_temporary(&companion->temporary, companion->path, "none", error);
+    }
+    TRY(open_temporary(companion, exists ? &facts : NULL, error));
+    TRY(sink_write(companion, contents->chars, contents->length, error));
+    return finish_file(companion, error);
+}
+
+Status sink_commit_with(Sink *sink, const char *path, const Text *contents, bool is_needed,
+                        Error *error) {
+    if (sink->temporary.length == 0) {
+        return finish_file(sink, error);
+    }
+    sigset_t all, previous; // a signal waits until nothing is half done or left lying around
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    Sink blank = {.path = path, .file = -1};
+    Sink companion = blank;
+    Status status = finish_file(sink, error);
+    if (status == STATUS_OK) {
+        status = prepare_companion(&blank, &companion, contents, is_needed, error);
+    }
+    if (status == STATUS_OK) {
+        status = swap_in(sink, &blank, &companion, error);
+    }
+    sink_close(&blank);
+    sink_close(&companion);
+    sink_close(sink);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return status;
 }
 
 Status sink_commit(Sink *sink, const Text *mtd, bool needs_mtd, Error *error) {
-    TRY(finish_file(sink, error));
-    if (sink->temporary.length == 0) {
-        return STATUS_OK;
-    }
-    Text mtd_path = {0};
-    text_format(&mtd_path, "%s.mtd", sink->path);
-    Sink mtd_sink = {.path = mtd_path.chars, .file = -1};
-    Text old[2] = {{0}};
-    Status status =
-        mtd_path.failed ? FAIL_MEMORY(error) : prepare_mtd(&mtd_sink, mtd, needs_mtd, error);
-    if (status == STATUS_OK) {
-        status = swap_in(sink, &mtd_sink, old, error);
-    }
-    sink_close(&mtd_sink);
-    text_free(&old[0]);
-    text_free(&old[1]);
-    text_free(&mtd_path);
-    return status;
+    char path[MTD_PATH_BYTES];
+    mtd_path_of(sink->path, path);
+    return sink_commit_with(sink, path, mtd, needs_mtd, error);
 }
 
 void sink_close(Sink *sink) {

@@ -11,7 +11,7 @@ typedef struct Sink {
     const char *path;
     int file;
     struct gzFile_s *gzip; // if the name ends in .gz
-    bool is_folder;
+    bool is_folder, replaces_file;
     bool is_unnamed;   // until it is complete, so that a killed process leaves nothing behind
     int64_t first_row; // of the band at hand, where a matrix comes in bands
     Text pending;      // a writer may add to this; it goes out before anything else does
@@ -36,6 +36,9 @@ Status sink_write_items(Sink *sink, int64_t count, size_t item_bytes, Speller *s
 // Replaces the file and its .mtd. Unless `needs_mtd`, a file that had none gets none.
 // A file that is no data takes NULL for `mtd`.
 Status sink_commit(Sink *sink, const Text *mtd, bool needs_mtd, Error *error);
+// The same, but the file goes with the one at `path`, in the same folder, instead of a .mtd.
+Status sink_commit_with(Sink *sink, const char *path, const Text *contents, bool is_needed,
+                        Error *error);
 void sink_close(Sink *sink); // removes what was not committed
 
 #endif

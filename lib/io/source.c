@@ -1,10 +1,13 @@
 #include "lib/io/source.h"
 
 #include "lib/base/memory.h"
+#include "lib/base/utf8.h"
 #include "lib/io/bytes.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sanitizer/asan_interface.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -119,6 +122,60 @@ bool is_folder(const char *path) {
     return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
 }
 
+static bool is_under(const char *folder, const char *path) {
+    size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+    return strncmp(path, folder, length) == 0 && path[length] == '/';
+}
+
+// Hugging Face's cache makes each file under CACHE/REPOSITORY/snapshots a link into
+// CACHE/REPOSITORY/blobs, and that may be a link into CACHE/blobs.
+static bool is_blob_of(const char *folder, const char *path) {
+    const char *end = strstr(folder, "/snapshots/");
+    while (end && strstr(end + 1, "/snapshots/")) {
+        end = strstr(end + 1, "/snapshots/");
+    }
+    for (int up = 0; end && up < 2; up++, end = memrchr(folder, '/', end - folder)) {
+        size_t length = end - folder;
+        if (strncmp(path, folder, length) == 0 && is_under("/blobs", path + length)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool resolve_within(const char *folder, const char *relative, char path[PATH_MAX]) {
+    char root[PATH_MAX];
+    char joined[PATH_MAX];
+    return *relative != '/' && realpath(folder, root) &&
+           snprintf(joined, sizeof joined, "%s/%s", root, relative) < PATH_MAX &&
+           !strstr(joined, "/../") && realpath(joined, path) &&
+           (is_under(root, path) || is_blob_of(root, path));
+}
+
+static Status require_confined(const char *folder, const char *name, Error *error) {
+    char path[PATH_MAX];
+    struct stat facts;
+    if (snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_MAX && lstat(path, &facts) == 0 &&
+        S_ISDIR(facts.st_mode)) { // and no link to one, which could close a circle
+        return folder_require_confined(path, error);
+    }
+    return resolve_within(folder, name, path) && stat(path, &facts) == 0 && S_ISREG(facts.st_mode)
+               ? STATUS_OK
+               : FAIL(error, "%s/%s is a link or a device, not a file in that folder", folder,
+                      name);
+}
+
+Status folder_require_confined(const char *path, Error *error) {
+    Folder folder;
+    TRY(folder_open(&folder, path, error));
+    Status status = STATUS_OK;
+    for (int i = 0; status == STATUS_OK && i < folder.count; i++) {
+        status = require_confined(path, folder.entries[i]->d_name, error);
+    }
+    folder_close(&folder);
+    return status;
+}
+
 Status folder_open(Folder *folder, const char *path, Error *error) {
     folder->count = scandir(path, &folder->entries, is_visible, compare_names);
     return folder->count >= 0 ? STATUS_OK : FAIL(error, "cannot read %s: %m", path);
@@ -157,6 +214,29 @@ void source_close(Source *source) {
         memory_free(part->path);
     }
     memory_free(source->parts);
+}
+
+Status source_require_text(const Source *source, Error *error) {
+    for (const Part *part = source->parts; part < source->parts + source->part_count; part++) {
+        const char *stray = span_find(part->bytes, '\0');
+        stray = stray ? stray : utf8_find_stray(part->bytes);
+        if (stray) {
+            error_set(error, "%s; save it as UTF-8",
+                      *stray ? "this is Latin-1 or another encoding that Gram does not read"
+                             : NUL_COMPLAINT);
+            return part_blame(part, stray, span_find(part->bytes, '\n') ? '\n' : '\r', error);
+        }
+        part_evict(part, part->bytes);
+    }
+    return STATUS_OK;
+}
+
+Status part_blame(const Part *part, const char *position, char newline, Error *error) {
+    int64_t number = 1;
+    for (const char *at = part->bytes.begin; at < position; at++) {
+        number += *at == newline;
+    }
+    return FAIL(error, "%s, line %" PRId64 ": %s", part->path, number, error->message);
 }
 
 void part_evict(const Part *part, Span bytes) {

@@ -7,6 +7,7 @@
 #include "lib/base/text.h"
 
 #include <dirent.h>
+#include <limits.h>
 
 typedef struct Part {
     char *path;
@@ -36,5 +37,19 @@ typedef struct Folder {
 bool is_folder(const char *path);
 Status folder_open(Folder *folder, const char *path, Error *error);
 void folder_close(Folder *folder);
+
+#define NUL_COMPLAINT "a NUL byte marks this as UTF-16 or binary data, not plain text"
+
+// Refuses what is not UTF-8. It reads every byte, so it is for formats that keep text.
+Status source_require_text(const Source *source, Error *error);
+
+// Puts the file and the line of `position` before the message, and returns STATUS_FAILED.
+Status part_blame(const Part *part, const char *position, char newline, Error *error);
+
+// Finds a file that another file names. False if it is absent or, links followed, outside `folder`.
+bool resolve_within(const char *folder, const char *relative, char path[PATH_MAX]);
+
+// Refuses a folder that holds, at any depth, a device or a link to anything but its own files.
+Status folder_require_confined(const char *path, Error *error);
 
 #endif

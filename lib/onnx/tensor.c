@@ -86,37 +86,10 @@ static int64_t external_count(const OnnxTensor *tensor, const char *key, int64_t
     return text && (end == text || *end) ? -1 : count;
 }
 
-static bool is_under(const char *folder, const char *path) {
-    size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
-    return strncmp(path, folder, length) == 0 && path[length] == '/';
-}
-
-// Hugging Face's cache makes each file under CACHE/REPOSITORY/snapshots a link into
-// CACHE/REPOSITORY/blobs, and that may be a link into CACHE/blobs.
-static bool is_blob_of(const char *folder, const char *path) {
-    const char *end = strstr(folder, "/snapshots/");
-    while (end && strstr(end + 1, "/snapshots/")) {
-        end = strstr(end + 1, "/snapshots/");
-    }
-    for (int up = 0; end && up < 2; up++, end = memrchr(folder, '/', end - folder)) {
-        size_t length = end - folder;
-        if (strncmp(path, folder, length) == 0 && is_under("/blobs", path + length)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-// Links are followed before the check, so that none leads out of the folder either.
 static Status find_external(const OnnxTensor *tensor, const char *folder, char path[PATH_MAX],
                             Error *error) {
     const char *location = external_entry(tensor, "location", "");
-    char root[PATH_MAX];
-    char joined[PATH_MAX];
-    if (!folder || !realpath(folder, root) ||
-        snprintf(joined, sizeof joined, "%s/%s", root, location) >= PATH_MAX || *location == '/' ||
-        strstr(joined, "/../") || !realpath(joined, path) ||
-        !(is_under(root, path) || is_blob_of(root, path))) {
+    if (!folder || !resolve_within(folder, location, path)) {
         return FAIL(error,
                     "the tensor '%s' lies in '%s', which is not a file in the model's folder",
                     name_of(tensor), location);

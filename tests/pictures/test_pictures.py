@@ -20,6 +20,7 @@ GRAM = str(Path(sys.argv.pop(1)).resolve())
 BLUE, ORANGE = "#2b7bd6", "#e8801a"
 ESCAPE = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]")
 UNRULY = "a\x1b]0;b\x07 </text><script>&\x9b\udcff"
+COMMAND = [GRAM, "-nvargs", f"t={UNRULY}", "-s"]
 TAMED = "a\ufffd]0;b\ufffd </text><script>&\ufffdÿ"
 Point = tuple[float, float]
 
@@ -29,7 +30,7 @@ def on_terminal(script: str, columns: int = 60, **environment: str) -> str:
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
     environment = {**os.environ, "TERM": "xterm", "NO_COLOR": "", **environment}
     shown = b""
-    with subprocess.Popen([GRAM, "-s", script], stdout=theirs, stderr=theirs, env=environment):
+    with subprocess.Popen([*COMMAND, script], stdout=theirs, stderr=theirs, env=environment):
         os.close(theirs)
         with contextlib.suppress(OSError):  # how the end of a terminal's output shows
             while chunk := os.read(ours, 65536):
@@ -73,7 +74,7 @@ class Files(unittest.TestCase):
         self.folder = Path(folder.name)
 
     def run_script(self, script: str) -> subprocess.CompletedProcess[str]:
-        return subprocess.run([GRAM, "-s", script], cwd=self.folder, capture_output=True, text=True)
+        return subprocess.run([*COMMAND, script], cwd=self.folder, capture_output=True, text=True)
 
     def draw(self, call: str, name: str) -> Path:
         done = self.run_script(f'{call[:-1]}, file="{name}")')
@@ -134,11 +135,11 @@ class Files(unittest.TestCase):
             self.assertEqual(png_size(png), most)
 
     def test_labels_stay_text(self) -> None:
-        svg = self.svg(f"plot(seq(1, 2), title='{UNRULY}', xlabel='{UNRULY}', ylabel='{UNRULY}')")
+        svg = self.svg("plot(seq(1, 2), title=$t, xlabel=$t, ylabel=$t)")
         self.assertEqual(svg.texts.count(TAMED), 3)
 
     def test_png(self) -> None:
-        calls = "plot(seq(1, 3))", f"plot(seq(1, 3), title='{UNRULY}')", "hist(seq(1, 3))"
+        calls = "plot(seq(1, 3))", "plot(seq(1, 3), title=$t)", "hist(seq(1, 3))"
         pictures = {self.draw(call, "new/a.png").read_bytes() for call in calls}
         self.assertEqual([png_size(png) for png in pictures], [(1440, 880)] * 3)
         self.assertEqual([path.name for path in (self.folder / "new").iterdir()], ["a.png"])
@@ -174,7 +175,7 @@ class Terminal(unittest.TestCase):
         self.assertNotIn("\x1b", on_terminal(self.PICTURES, NO_COLOR="1"))
 
     def test_labels_give_no_orders(self) -> None:
-        shown = on_terminal(f"t = '{UNRULY}'; progress(0, 1, t); hist(1, title=t, xlabel=t)", 100)
+        shown = on_terminal("progress(0, 1, $t); hist(1, title=$t, xlabel=$t)", 100)
         self.assertEqual(shown.count(TAMED), 3)
 
     def test_the_bar_gives_way_to_output_and_to_errors(self) -> None:

@@ -74,7 +74,7 @@ static inline void expect(const char *path, const FileOption *options, Shape sha
                           const double *cells) {
     FileData data = load(path, options, PRECISION_DOUBLE);
     assert_cells(data.matrix, shape, cells, 0);
-    matrix_release(data.matrix);
+    file_data_free(&data);
 }
 
 static inline void expect_text(const char *path, const char *wanted) {

@@ -77,6 +77,13 @@ static void doubtful_csv_is_refused_with_its_line(void **state) {
         {"Report,\na,b\n1,2\n", "line 2: field 1, \"a\", is not a number; header=TRUE skips"},
         {"id,2020\n1,2\n", "line 1: field 1, \"id\""},
         {"N/A\n4\n", "naStrings"},
+        {"#DIV/0!\n4\n", "line 1: field 1"},
+        {"about 1.5\n4\n", "line 1: field 1"},
+        {"１.５\n4\n", "line 1: field 1"},
+        {"1,5\n-2,25\n4,0\n", "line 1: every line may be one number with a comma"},
+        {"1,50\n2,25\n", "give cols=2"},
+        {"1,5\n2\n", "2 columns; decimal commas"},
+        {"sep=;\r\n1;2\r\n", "line 1: this line tells Excel"},
         {"1.2.3\n4\n", "line 1: field 1, \"1.2.3\""},
         {"1,2\n\n3\n", "line 3: this row has 1 field, but"},
         {"1,2\n3,4,5\n", "line 2: this row has 3 fields"},
@@ -97,6 +104,29 @@ static void doubtful_csv_is_refused_with_its_line(void **state) {
               "1\0\n\0",
               6);
     expect_refusal("x.csv", NONE, "UTF-16");
+}
+
+static void what_systemds_reads_is_doubted_but_kept(void **state) {
+    (void)state;
+    const struct {
+        const char *text, *doubt;
+        FileOption settles;
+        double cells[4];
+    } cases[] = {{"1,2.5\n,\n", "line 2: this row is empty", NUMBER("rows", 2), {1, 2.5, 0, 0}},
+                 {"1,\n2,\n", "last column is empty", NUMBER("cols", 2), {1, 0, 2, 0}},
+                 {"1,5\n2,25\n", "decimal commas", NUMBER("cols", 2), {1, 5, 2, 25}}};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        put("x.csv", cases[i].text);
+        FileData data = load("x.csv", OPTIONS(AS_CSV), PRECISION_DOUBLE);
+        assert_cells(data.matrix, (Shape){2, 2}, cases[i].cells, 0);
+        assert_non_null(strstr(text_string(&data.doubt), cases[i].doubt));
+        file_data_free(&data);
+        data = load("x.csv", OPTIONS(AS_CSV, cases[i].settles), PRECISION_DOUBLE);
+        assert_int_equal(data.doubt.length, 0);
+        file_data_free(&data);
+    }
+    put("x.csv", "1,5\n2,10\n"); // no fraction would be written so
+    expect("x.csv", NONE, (Shape){2, 2}, (double[]){1, 5, 2, 10});
 }
 
 static void the_first_bad_line_of_a_long_file_is_named(void **state) {
@@ -127,7 +157,8 @@ static void options_and_mtd_must_agree(void **state) {
                                    {"{\"colour\": 1}", "unknown key, \"colour\""},
                                    {"{\"naStrings\": [1]}", "must be a list of strings"},
                                    {"{\n\"rows\" 1}", "x.mtd, line 2"},
-                                   {"[]", "one JSON object"},
+                                   {"\357\273\277[]", "one JSON object"},
+                                   {"", "x.mtd is empty"},
                                    {"{}", "needs rows and cols"}};
     for (int i = 0; i < COUNT_OF(mtds); i++) {
         put("x.mtd", mtds[i][0]);
@@ -265,10 +296,15 @@ static void only_a_folder_of_parts_is_replaced(void **state) {
     save("x", NONE, data.matrix, "such as _notes");
     expect("x", OPTIONS(AS_CSV), (Shape){2, 2}, (double[]){1, 2, 3, 4});
     assert_int_equal(unlink("x/_notes"), 0);
+    save("x", NONE, data.matrix, "holds other files"); // another program's parts have no .mtd
+    put("x.mtd", "{}");
+    put("x/part-1", "mine");
+    save("x", NONE, data.matrix, "such as part-1");
+    assert_int_equal(unlink("x/part-1"), 0);
     save("x", OPTIONS(AS_CSV, BOOLEAN("header", true)), data.matrix, NULL);
     expect_text("x", "C1,C2\n1.0,2.0\n3.0,4.0");
     assert_int_equal(visible_and_hidden_files(), 2);
-    matrix_release(data.matrix);
+    file_data_free(&data);
 }
 
 static void a_failed_write_changes_nothing(void **state) {
@@ -313,6 +349,7 @@ int main(void) {
         IN_FOLDER(decimals_of_every_length_are_rounded_correctly),
         IN_FOLDER(missing_values_follow_the_options),
         IN_FOLDER(doubtful_csv_is_refused_with_its_line),
+        IN_FOLDER(what_systemds_reads_is_doubted_but_kept),
         IN_FOLDER(the_first_bad_line_of_a_long_file_is_named),
         IN_FOLDER(options_and_mtd_must_agree),
         IN_FOLDER(cell_lists_are_read),

@@ -115,18 +115,27 @@ static void frames_as_people_save_them_read_the_same(void **state) {
 
 static void doubtful_frames_are_refused_with_their_line(void **state) {
     (void)state;
-    const char *const cases[][2] = {{"a,b\nx,y\n", "line 1: this line may be names or data"},
-                                    {"Report,\na,b\nx,1\n", "may be a title"},
-                                    {"Report\na,b\nx,1\n", "may be units or more names"},
-                                    {"a,b\nx,1\ny\n", "line 3: this row has 1 field"},
-                                    {"a,b\nx,1\ny,2,3\n", "line 3: this row has 3 fields"},
-                                    {"a,b\nx,1\n,\n", "line 3: this row is empty"},
-                                    {"a,b\nx,1\n\"y,2\n\"z\",3\n", "line 3: the quote that opens"},
-                                    {"1,5;2\n3,5;4\n", "give sep"}};
+    const char *const cases[][2] = {
+        {"a,b\nx,y\n", "line 1: this line may be names or data"},
+        {"Report,\na,b\nx,1\n", "may be a title"},
+        {"Report\na,b\nx,1\n", "may be units or more names"},
+        {"a,b\nx,1\ny\n", "line 3: this row has 1 field"},
+        {"a,b\nx,1\ny,2,3\n", "line 3: this row has 3 fields"},
+        {"a,b\nx,1\n,\n", "line 3: this row is empty"},
+        {"a,b\nx,1\n\"y,2\n\"z\",3\n", "line 3: the quote that opens"},
+        {"Sales,in,2020\nshop,city,units\nA,Oslo,2\n", "line 2: this line has names above"},
+        {"a,b\nx,1\nM\374ller,2\n", "line 3: this is Latin-1"},
+        {"1,5\n2,25\n", "decimal commas"},
+        {"1,5;2\n3,5;4\n", "give sep"}};
     for (int i = 0; i < COUNT_OF(cases); i++) {
         put("x.csv", cases[i][0]);
         expect_refusal("x.csv", OPTIONS(AS_FRAME), cases[i][1]);
     }
+    put("x.csv", "Sales,by,shop\nshop,city,units\nA,Oslo,2\n");
+    expect_refusal("x.csv", OPTIONS(AS_FRAME, BOOLEAN("header", true)), "header under a title");
+    PUT_LITERAL("x", "\377\376h\0i\0");
+    expect_refusal("x", OPTIONS(STRING("data_type", "scalar"), STRING("value_type", "string")),
+                   "UTF-16");
     put("x.csv", "1,2\n3,x\n");
     expect_refusal("x.csv", OPTIONS(AS_FRAME, STRING("schema", "FP64,FP64")), "line 2: field 2");
     expect_refusal("x.csv", OPTIONS(AS_FRAME, STRING("schema", "FP64")), "its schema lists 1");
@@ -176,6 +185,11 @@ static void only_a_list_is_replaced_as_one(void **state) {
     FileData read = load("x", NONE, PRECISION_DOUBLE);
     assert_int_equal(read.entries[0].frame->shape.cols, 6);
     file_data_free(&read);
+    put("x/2024_notes", "mine");
+    assert_says(file_write("x", NULL, 0, &list, &error), &error, "such as 2024_notes");
+    assert_int_equal(unlink("x/2024_notes") | symlink("../f.csv", "x/1_link"), 0);
+    expect_refusal("x", NONE, "x/1_link is a link");
+    assert_int_equal(unlink("x/1_link"), 0);
     put("x/notes", "mine");
     assert_says(file_write("x", NULL, 0, &list, &error), &error, "such as notes");
     assert_int_equal(unlink("x/notes") | unlink("x.mtd"), 0);
