@@ -90,7 +90,7 @@ static void survey_attribute(Survey *survey, const Operator *row, const OnnxAttr
 static void survey_node(Survey *survey, const OnnxNode *node) {
     const Operator *row = operator_find(node);
     if (!row) {
-        const char *name = node->op_type ? node->op_type : "?";
+        const char *name = node->op_type && *node->op_type ? node->op_type : "?";
         refuse(survey, is_standard(node->domain)
                            ? SPELL(survey->script, "%s", name)
                            : SPELL(survey->script, "%s.%s", node->domain, name));

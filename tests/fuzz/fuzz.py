@@ -88,10 +88,9 @@ def fuzz(program: Path, target: str, seconds: int | None, folder: Path) -> bool:
     for number, seed in enumerate(inputs):
         (seeds / str(number)).write_bytes(seed)
     length = [f"-max_total_time={seconds}"] if seconds else [f"-runs={SHORT_RUNS}", "-seed=1"]
-    command = [program, *length, f"-max_len={LARGEST_INPUT}", "-timeout=60", corpus, seeds]
     library = {"GRAM_PATH": str(TESTS.parent / "stdlib")} if target == "onnx" else {}
     run = subprocess.run(
-        command,
+        [program, *length, f"-max_len={LARGEST_INPUT}", "-timeout=60", corpus, seeds],
         cwd=folder,
         env=os.environ | {"GRAM_FUZZ_TARGET": target} | library,
         stdin=subprocess.DEVNULL,

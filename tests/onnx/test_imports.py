@@ -219,6 +219,12 @@ class Refusals(Case):
             self.load(model)
         self.assertFalse((self.folder / "model.dml").exists())
 
+    def test_an_operator_without_a_name(self):
+        model = parse("g (float[2] x) => (float[2] y) { y = Relu(x) }")
+        model.graph.node[0].op_type = ""
+        with self.refused(r"support: \?\n"):
+            self.load(model)
+
     def test_a_wrong_command_line(self):
         for words in [
             [],
