@@ -6,8 +6,7 @@
 #include "lang/syntax.h"
 
 // The same statements, with the last turn of each for loop written out after it. Only that turn's
-// assignments then survive. Loops that may leave early, and those inside a branch, stay as they
-// are.
+// assignments then survive. Loops that may leave early stay as they are.
 Statements separate_last_turns(Arena *arena, Statements statements);
 
 #endif

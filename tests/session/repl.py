@@ -265,6 +265,16 @@ class Piped(InFolder):
         text = "X = rand(rows=2, cols=2)\n:explain for (i in 1:9) { [a, b] = eigen(X); X = X + 1 }"
         self.assertEqual(len(re.findall(r"\ba, b = eigen", self.gram(text).stdout)), 1)
 
+    def test_inner_loops_spare_their_early_turns_too(self):
+        inner = "for (j in 1:3) { [a, b] = eigen(X); X = X %*% X }"
+        for outer, copies in (("for (i in 1:2)", 4), ("while (sum(X) < 99)", 2)):
+            loop = f"{outer} {{ {inner} }}"
+            listing = self.gram(f"X = diag(seq(1, 2))\n:explain {loop}").stdout
+            self.assertEqual(listing.count("%*%"), copies)
+            self.assertEqual(len(re.findall(r"\ba, b = eigen", listing)), copies // 2)
+            script = f"i = 0; X = diag(seq(1, 2)); {loop}; print(sum(X + a) + ' ' + i + j)"
+            self.assert_prints(script, self.gram("", "-s", script).stdout)
+
     def test_check_reports_errors_in_order(self):
         meaning = "f = function(int n) { print(m) }\nx = y\nz = rnad(rows=x)\nf(k=z)\n"
         syntax = "x = (1\ny = 2\nif (x > {\n  y = 3\n} else y = 4\nz = 1 +* 2\n"
