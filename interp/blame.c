@@ -43,8 +43,13 @@ static void add_note(Text *notes, Site site, const Expression *operand, const ch
     }
     Span shown = span_cut(words, min_int(SHOWN_BYTES, (int64_t)strcspn(words.begin, "\r\n")));
     if (operand->kind != EXPRESSION_CONSTANT && span_length(shown) > 0) {
-        text_format(notes, "%.*s%s is %s\n", (int)span_length(shown), shown.begin,
+        Text note = {0};
+        text_format(&note, "%.*s%s is %s\n", (int)span_length(shown), shown.begin,
                     shown.end < words.end ? "..." : "", description);
+        if (strcmp(text_string(notes), text_string(&note)) != 0) { // as for X %*% X
+            text_add(notes, text_string(&note));
+        }
+        text_free(&note);
     }
 }
 

@@ -1,15 +1,13 @@
 #include "interp/keeper.h"
 
 #include "interp/convert.h"
+#include "lib/base/clock.h"
 #include "lib/base/memory.h"
 
-enum {
-    FEW_CELLS = 1 << 12,
-    MOST_TEMPORARY_CELLS = 1 << 20,
-    CELLS_PER_WORK = 8,          // at most, in a turn that computes every cell anew
-    WORK_PER_CELL_TO_HOLD = 4,   // after this, a copy adds a few percent
-    WORK_PER_CELL_TO_SAVE = 256, // after this, it adds nothing that could be measured
-};
+enum { FEW_CELLS = 64, MOST_TEMPORARY_CELLS = 1 << 20 };
+
+// For each cell, what must pass between two copies for them to add only a few percent.
+enum { WORK_TO_HOLD = 4, NANOSECONDS_TO_HOLD = 64, WORK_TO_HOLD_TWO = 256 };
 
 static int64_t cells_of(Value value) {
     if (value.type == TYPE_STRING) {
@@ -27,6 +25,32 @@ static void release_versions(Kept *kept) {
     }
 }
 
+Kept *kept_new(int count) {
+    Kept *kept = memory_allocate_zeroed((size_t)count + 1, sizeof(Kept));
+    if (kept) {
+        kept[count].is_end = true;
+    }
+    return kept;
+}
+
+void kept_free(Kept *kept) {
+    for (int i = 0; !kept[i].is_end; i++) {
+        release_versions(&kept[i]);
+    }
+    memory_free(kept);
+}
+
+// Work is cheaper to ask for than the time, but counts an rbind in place as a copy.
+static bool is_due(Kept *kept, int64_t cells, int64_t work) {
+    if ((work - kept->last_at) / WORK_TO_HOLD < cells) {
+        return false;
+    }
+    int64_t now = clock_nanoseconds();
+    bool is_late = (now - kept->last_nanoseconds) / NANOSECONDS_TO_HOLD >= cells;
+    kept->last_nanoseconds = is_late ? now : kept->last_nanoseconds;
+    return is_late;
+}
+
 void keep_operand(Vm *vm, const Instruction *instruction, const Value *registers) {
     Value value = registers[instruction->near[0].index];
     if (!vm->kept || value.type == TYPE_NONE) {
@@ -35,22 +59,24 @@ void keep_operand(Vm *vm, const Instruction *instruction, const Value *registers
     Kept *kept = &vm->kept[instruction->detail.keep.result];
     int64_t cells = cells_of(value);
     int64_t work = vm->context.work;
-    int64_t turn = work - kept->seen_at;
-    kept->seen_at = work;
-    if (instruction->detail.keep.is_temporary) {
-        if (cells > MOST_TEMPORARY_CELLS) {
-            return;
-        }
-    } else if (cells > FEW_CELLS && turn < cells / CELLS_PER_WORK &&
-               (work - kept->last_at) / WORK_PER_CELL_TO_HOLD < cells) {
+    bool may_be_edited = cells > FEW_CELLS && (kept->is_edited || value.type != TYPE_MATRIX);
+    if (instruction->detail.keep.is_temporary ? cells > MOST_TEMPORARY_CELLS
+                                              : may_be_edited && !is_due(kept, cells, work)) {
         return;
     }
-    if ((work - kept->earlier_at) / WORK_PER_CELL_TO_SAVE > cells) {
+    if ((work - kept->earlier_at) / WORK_TO_HOLD_TWO > cells) {
         value_put(&kept->versions[KEPT_EARLIER], value_take(&kept->versions[KEPT_LAST]));
         kept->earlier_at = work;
     }
     value_put(&kept->versions[KEPT_LAST], value_retain(value));
     kept->last_at = work;
+}
+
+void keep_note_edit(Vm *vm, const Matrix *target) {
+    for (Kept *kept = vm->kept; kept && !kept->is_end; kept++) {
+        Value held = kept->versions[KEPT_LAST];
+        kept->is_edited |= held.type == TYPE_MATRIX && held.matrix == target;
+    }
 }
 
 void keep_registers(Vm *vm, const Code *code, Value *registers) {
@@ -105,11 +131,4 @@ void rescue_variables(Gram *gram, const Function *statement, Value *arguments, V
     if (was_interrupted) {
         gram_interrupt(gram);
     }
-}
-
-void kept_free(Kept *kept, int count) {
-    for (int i = 0; i < count; i++) {
-        release_versions(&kept[i]);
-    }
-    memory_free(kept);
 }

@@ -7,15 +7,23 @@
 // The older ones stand in for a promise that cannot be kept.
 enum { KEPT_AT_FAILURE, KEPT_LAST, KEPT_EARLIER, KEPT_VERSIONS };
 
-// There is one for each result of the statement, and it starts zeroed.
+// There is one for each result of the statement, and then one that only marks the end.
 typedef struct Kept {
     Value versions[KEPT_VERSIONS];
-    int64_t seen_at, last_at, earlier_at; // in the context's work
+    int64_t last_at, earlier_at; // in the context's work
+    int64_t last_nanoseconds;
+    bool is_edited; // holding it has forced a copy
+    bool is_end;
 } Kept;
 
-// OP_KEEP. Holding a value prevents an update in place, so it is not held where the copy would cost
-// much more than the turn does.
+Kept *kept_new(int count); // NULL if memory runs out
+void kept_free(Kept *kept);
+
+// OP_KEEP. A value that is held must be copied before a part of it changes. So one that the loop
+// changes in parts is held only as often as such a copy goes unnoticed.
 void keep_operand(Vm *vm, const Instruction *instruction, const Value *registers);
+
+void keep_note_edit(Vm *vm, const Matrix *target); // of an assignment or rbind
 
 // If this is the code of a session's statement, takes what its registers still have.
 void keep_registers(Vm *vm, const Code *code, Value *registers);
@@ -23,7 +31,5 @@ void keep_registers(Vm *vm, const Code *code, Value *registers);
 // Sets each variable that a failed statement assigns to the newest value that can be completed. The
 // statement may not have got as far as taking its arguments, or as far as giving results.
 void rescue_variables(Gram *gram, const Function *statement, Value *arguments, Value *results);
-
-void kept_free(Kept *kept, int count);
 
 #endif

@@ -166,7 +166,7 @@ static void pass_variables(Session *session, const Unit *unit, Value *arguments)
 static Status run_keeping(Gram *gram, const Unit *unit, Slots slots, Value *yielded) {
     Vm *vm = &gram->vm;
     int count = unit->has_loop || unit->is_patch ? unit->function->results.count : 0;
-    Kept *kept = memory_allocate_zeroed((size_t)count, sizeof(Kept));
+    Kept *kept = kept_new(count);
     if (!kept) {
         return FAIL_MEMORY(&vm->error);
     }
@@ -177,7 +177,7 @@ static Status run_keeping(Gram *gram, const Unit *unit, Slots slots, Value *yiel
         rescue_variables(gram, unit->function, slots.arguments, slots.results);
     }
     vm->kept = NULL;
-    kept_free(kept, count);
+    kept_free(kept);
     return status;
 }
 

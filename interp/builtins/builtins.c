@@ -1,5 +1,7 @@
 #include "interp/builtins/builtins.h"
 
+#include "interp/keeper.h"
+
 #include "lib/matrix/format.h"
 
 const Builtin *const builtin_tables[] = {
@@ -20,6 +22,9 @@ Status run_operation(Call *call, Operation *operation) {
             inputs[i] = call->arguments[i].matrix;
         }
         running.inputs = inputs;
+    }
+    if (running.kind == OPERATION_ASSIGN || running.kind == OPERATION_RBIND) {
+        keep_note_edit(call->vm, running.inputs[0]);
     }
     TRY(context_run(&call->vm->context, &running, call->error));
     for (int i = 0; i < MAX_OPERATION_OUTPUTS && outputs[i]; i++) {

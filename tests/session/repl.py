@@ -222,6 +222,9 @@ class Piped(InFolder):
         text = "X = seq(1, 3); Y = X\nX[1] = 9\nX[4] = 0\nX[2] = stop\nX[1:2] = X\nsum(X)\nsum(Y)"
         self.assertEqual(self.gram(text).stdout, "14.0\n6.0\n")
 
+    def test_an_operand_is_described_once(self):
+        self.assertEqual(self.gram("X = seq(1, 3)\nX %*% X").stderr.count("X is a 3x1"), 1)
+
     def test_small_matrix(self):
         expected = (
             "2x2 matrix, dense, 32 B\n       [,1]   [,2]\n[1,]   1.00  -2.25\n[2,]  30.00    NaN\n"
