@@ -65,6 +65,7 @@ docs:
 	$(BUILD)/tools/builtins_page >docs/builtins.md
 	$(BUILD)/tools/library_page builtin >docs/library-reference.md
 	$(BUILD)/tools/library_page nn >docs/nn-reference.md
+	tools/speed_chart.py >docs/speed.svg
 
 lint:
 	@$(call configure,lint)
