@@ -4,11 +4,13 @@
 #include "lib/base/number.h"
 
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
 // Lengthens the text and returns its new, unwritten end.
 static char *extend(Text *text, size_t extra) {
+    text->failed |= extra > SIZE_MAX / 4; // lest the sums below wrap around
     if (!text->failed && text->length + extra >= text->capacity) {
         size_t capacity = 2 * text->capacity + extra + 64;
         char *chars = memory_resize(text->chars, capacity, 1);

@@ -1,5 +1,7 @@
 #include "lib/frame/regex.h"
 
+#include "lib/base/memory.h"
+
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
@@ -46,6 +48,16 @@ static void translate(Span pattern, Text *out) {
     }
 }
 
+static void *allocate(size_t bytes, void *unused) {
+    (void)unused;
+    return memory_allocate(bytes, 1);
+}
+
+static void release(void *block, void *unused) {
+    (void)unused;
+    memory_free(block);
+}
+
 Status regex_compile(Regex *regex, Span pattern, RegexMode mode, Error *error) {
     static const uint32_t options[] = {
         [REGEX_WHOLE] = PCRE2_ANCHORED | PCRE2_ENDANCHORED, [REGEX_LITERAL] = PCRE2_LITERAL};
@@ -67,7 +79,10 @@ Status regex_compile(Regex *regex, Span pattern, RegexMode mode, Error *error) {
     if (!regex->code) {
         return fail_with_code(regex, code, error);
     }
-    regex->match = pcre2_match_data_create_from_pattern(regex->code, NULL);
+    // Backtracking takes its memory as the match data does, and may take gigabytes.
+    pcre2_general_context *counted = pcre2_general_context_create(allocate, release, NULL);
+    regex->match = counted ? pcre2_match_data_create_from_pattern(regex->code, counted) : NULL;
+    pcre2_general_context_free(counted);
     return regex->match ? STATUS_OK : FAIL_MEMORY(error);
 }
 
@@ -106,7 +121,8 @@ Status regex_replace(Regex *regex, Span text, Span replacement, bool replaces_al
         (compiled & PCRE2_LITERAL ? PCRE2_SUBSTITUTE_LITERAL : PCRE2_SUBSTITUTE_EXTENDED);
     int code = PCRE2_ERROR_NOMEMORY;
     size_t size = span_length(text) + 1;
-    // If the first try lacks room, it finds how much is needed.
+    // If the first try lacks room, it finds how much is needed. If PCRE2 itself lacks memory, that
+    // is SIZE_MAX, which fails the text.
     for (int tries = 0; tries < 2 && code == PCRE2_ERROR_NOMEMORY; tries++) {
         text_clear(out);
         text_repeat(out, '\0', size);

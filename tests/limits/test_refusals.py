@@ -18,6 +18,8 @@ GLUTTONS = {
     "a frame": "F = frame('some words', rows=1, cols=1)\nwhile (TRUE) F = rbind(F, F)",
     "a wide frame": f"n = {MOST}\nF = frame('a', rows=1, cols=n); print(ncol(F))",
     "a text": "X = matrix(1, 1000, 1000)\nprint(toString(X, rows=1000, cols=1000, decimal=300))",
+    "backtracking": "s = 'a'; for (i in 1:20) s = s + s\n"
+    "print(toString(map(frame(s, rows=1, cols=1), 'x -> x.matches(\"(a|b)*\")')))",
     "a sparse matrix": f"n = {MOST}\nprint(sum(table(seq(1, 2), seq(1, 2), n, n)))",
     "a parallel loop": "R = matrix(0, 2, 1)\nparfor (i in 1:2) { L = list(); "
     "for (j in 1:1e9) { L = append(L, matrix(j, 10, 10)) }; R[i, 1] = length(L) }",
