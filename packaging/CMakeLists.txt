@@ -3,6 +3,7 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 set(root ${PROJECT_SOURCE_DIR})
+set(front_pages ${root}/README.md ${root}/CHANGELOG.md ${root}/CONTRIBUTING.md ${root}/LICENSE)
 
 function(find_modules folder)
   get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
@@ -52,7 +53,7 @@ if(TARGET test_cases)
 endif()
 install_home(. . ${bundle})
 install(TARGETS ${programs} DESTINATION . ${bundle})
-install(FILES ${root}/LICENSE ${root}/README.md DESTINATION . ${bundle})
+install(FILES ${front_pages} DESTINATION . ${bundle})
 install(DIRECTORY ${root}/bench ${root}/docs ${root}/tests DESTINATION . USE_SOURCE_PERMISSIONS
         ${bundle} REGEX "/(unit|__pycache__|CMakeLists\\.txt|[^/]*\\.[ch])$" EXCLUDE)
 add_custom_target(dist DEPENDS gram ${programs} VERBATIM COMMAND ${root}/tools/make-dist
@@ -99,7 +100,7 @@ install(FILES completion.bash DESTINATION ${share}/bash-completion/completions R
 install(DIRECTORY ${root}/editors/vim/ DESTINATION ${share}/vim/vimfiles)
 install(DIRECTORY ${root}/editors/vscode DESTINATION ${share}/gram/editors)
 install(DIRECTORY ${root}/docs DESTINATION ${share}/doc/gram)
-install(FILES ${root}/README.md ${root}/LICENSE DESTINATION ${share}/doc/gram)
+install(FILES ${front_pages} DESTINATION ${share}/doc/gram)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_NAME gram)
