@@ -2,6 +2,7 @@
 #include "interp/convert.h"
 #include "interp/frames.h"
 #include "interp/vm.h"
+#include "lib/base/memory_limit.h"
 
 #include <string.h>
 
@@ -174,7 +175,7 @@ static Status apply_to_strings(Call *call, CellFunction function) {
     }
     for (int i = 0; i < 2; i++) {
         if (value_cast(&operands[i], TYPE_STRING, PRECISION_DOUBLE, call->error) != STATUS_OK) {
-            return operands[i].type == TYPE_MATRIX ? fail_types(call, function) : STATUS_FAILED;
+            return blames_memory(call->error->message) ? STATUS_FAILED : fail_types(call, function);
         }
     }
     const String *right = operands[1].string;

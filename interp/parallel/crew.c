@@ -142,14 +142,14 @@ static Status run_all_tasks(Crew *crew, int seats) {
     if (crew->failed == job->count) {
         return STATUS_OK;
     }
-    vm->error = crew->error;
     if (crew->report.failed) { // the caller's report has room, and will name the loop
         text_free(&crew->report);
-        return STATUS_FAILED;
+        return FAIL_MEMORY(&vm->error);
     }
     text_free(&vm->report);
     vm->report = crew->report;
     vm->reported_calls = crew->reported_calls;
+    vm->error = crew->error;
     return STATUS_FAILED;
 }
 

@@ -1,4 +1,5 @@
 """Runs the program that GRAM names, under caps on its processor time, addresses and stack."""
+# mypy: allow-untyped-defs, allow-untyped-calls
 
 import os
 import resource
@@ -44,8 +45,8 @@ class GramTest(unittest.TestCase):
             )
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
-        texts = (path.read_text(errors="replace") for path in paths[1:])
-        return Outcome(process.returncode, *texts, usage.ru_maxrss * 1024)
+        printed, complaints = (path.read_text(errors="replace") for path in paths[1:])
+        return Outcome(process.returncode, printed, complaints, usage.ru_maxrss * 1024)
 
     def assert_prints(self, expected, script, *options, **caps):
         outcome = self.run_gram(script, *options, **caps)

@@ -40,6 +40,7 @@ static char call[CALL_BYTES];
 static long every = 1, first, number;
 
 static void name_the_call(int signal_number) {
+    // NOLINTNEXTLINE(bugprone-signal-handler): the test has already failed
     fprintf(stderr, "call %ld ended in signal %d: %s\n", number - 1, signal_number, call);
     _exit(1);
 }
@@ -117,7 +118,7 @@ static void calls_take_awkward_sizes(void **state) {
     FILE *file = fopen(ROOT "/tests/limits/calls.dml", "r");
     assert_non_null(file);
     for (char line[CALL_BYTES / 2]; fgets(line, sizeof line, file);) {
-        strcpy(call, line);
+        memcpy(call, line, sizeof line);
         if (!run_call()) {
             fail_msg("%s", gram_error(gram));
         }

@@ -1,5 +1,6 @@
 """Long jobs, with many times the processor time that they need, but far less than quadratic growth
 would take. --max-memory bounds their memory."""
+# mypy: allow-untyped-defs, allow-untyped-calls
 
 import unittest
 

@@ -1,4 +1,5 @@
 """Both sides of each limit in docs/limits.md. A refusal gets one second of processor time."""
+# mypy: allow-untyped-defs, allow-untyped-calls
 
 import gzip
 import json
