@@ -23,7 +23,9 @@ static const DeviceChoice choices[] = {[GRAM_DEVICE_AUTO] = DEVICE_AUTO,
 
 static ssize_t forward_output(void *gram, const char *text, size_t length) {
     const GramOptions *options = &((Gram *)gram)->options;
+    locale_t locale = uselocale(((Gram *)gram)->host_locale);
     options->print(options->context, text, length);
+    uselocale(locale);
     return (ssize_t)length;
 }
 
@@ -112,6 +114,7 @@ static void write_and_free(Text *text, FILE *stream) {
 }
 
 void report_costs(Gram *gram) {
+    locale_t locale = c_locale_enter();
     Vm *vm = &gram->vm;
     Text text = {0};
     if (vm->depth == 0 && gram->watch.profile) {
@@ -129,11 +132,14 @@ void report_costs(Gram *gram) {
         }
         write_and_free(&text, gram->options.stats);
     }
+    uselocale(locale);
 }
 
 Run run_begin(Gram *gram) {
     Vm *vm = &gram->vm;
-    Run run = {gram, current_interrupt, gram->compiler.script, vm->stats ? clock_nanoseconds() : 0};
+    Run run = {gram, current_interrupt, gram->compiler.script, vm->stats ? clock_nanoseconds() : 0,
+               c_locale_enter()};
+    gram->host_locale = run.outer_locale;
     text_clear(&vm->report);
     vm->reported_calls = 0;
     interrupt_clear(&gram->interrupt);
@@ -178,6 +184,7 @@ bool run_end(Run run, Status status) {
     }
     current_interrupt = run.outer_interrupt;
     gram->compiler.script = run.outer_script;
+    uselocale(run.outer_locale);
     return status == STATUS_OK;
 }
 
@@ -272,7 +279,9 @@ void gram_set_max_memory(size_t bytes) {
 
 void gram_describe_devices(FILE *stream) {
     Text text = {0};
+    locale_t locale = c_locale_enter();
     devices_describe(&text);
+    uselocale(locale);
     write_and_free(&text, stream);
 }
 

@@ -144,12 +144,16 @@ GramInput gram_classify(Gram *gram, const char *text) {
 
 const char *gram_format(Gram *gram, const GramValue *value, int width) {
     text_clear(&gram->answer);
+    locale_t locale = c_locale_enter();
     show_value(&gram->answer, value->value, width);
+    uselocale(locale);
     return text_string(&gram->answer);
 }
 
 const char *gram_summarize(Gram *gram, const GramValue *value) {
     text_clear(&gram->answer);
+    locale_t locale = c_locale_enter();
     show_summary(&gram->answer, value->value);
+    uselocale(locale);
     return text_string(&gram->answer);
 }

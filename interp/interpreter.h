@@ -5,6 +5,7 @@
 #include "include/gram.h"
 #include "interp/watch.h"
 #include "lang/session.h"
+#include "lib/base/c_locale.h"
 #include "lib/base/interrupt.h"
 
 // Variables and definitions that outlast a run. No variable is a promise.
@@ -23,6 +24,7 @@ struct Gram {
     Watch watch;
     int explained_count; // of the compiler's queue
     Interrupt interrupt;
+    locale_t host_locale; // of the run at hand; the host's callbacks get it back
     bool was_interrupted, has_sought_device;
     Text answer;              // the text that the last call returned
     const char **completions; // point into `answer`
@@ -42,6 +44,7 @@ typedef struct Run {
     Interrupt *outer_interrupt;
     Module *outer_script;
     int64_t start;
+    locale_t outer_locale;
 } Run;
 
 Run run_begin(Gram *gram);

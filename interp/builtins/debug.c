@@ -18,7 +18,9 @@ static Status ask_host(Call *call, Gram *gram) {
     Text place = {0};
     report_place(&place, call->instruction->site, "breakpoint");
     fflush(call->vm->output);
+    locale_t locale = uselocale(gram->host_locale);
     bool goes_on = gram->options.breakpoint(gram->options.context, gram, text_string(&place));
+    uselocale(locale);
     text_free(&place);
     text_clear(&call->vm->report); // of any failure at the prompt
     call->vm->reported_calls = 0;

@@ -2,6 +2,7 @@
 #include "include/gram.h"
 #include "interp/builtins/builtins.h"
 #include "interp/convert.h"
+#include "interp/interpreter.h"
 #include "interp/list.h"
 #include "interp/parallel/job.h"
 #include "lib/base/integers.h"
@@ -17,8 +18,10 @@ static Status display(Vm *vm, const Figure *figure, Text *picture, Error *error)
     if (vm->options->display) {
         TRY(figure_to_svg(figure, picture, error));
         fflush(vm->output);
+        locale_t locale = uselocale(vm_interpreter(vm)->host_locale);
         vm->options->display(vm->options->context, "image/svg+xml", picture->chars,
                              picture->length);
+        uselocale(locale);
         return STATUS_OK;
     }
     TRY(figure_to_text(figure, vm->output, picture, error));

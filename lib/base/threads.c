@@ -1,5 +1,6 @@
 #include "lib/base/threads.h"
 
+#include "lib/base/c_locale.h"
 #include "lib/base/clock.h"
 #include "lib/base/integers.h"
 #include "lib/base/interrupt.h"
@@ -136,6 +137,7 @@ static void serve(Team *team, int worker) {
 }
 
 static void *work(void *share) {
+    c_locale_enter();
     inside_task = true;
     serve(&pool.everybody, (int)((Share *)share - pool.shares));
     return NULL;

@@ -34,7 +34,7 @@ static bool find_folder(char path[PATH_MAX]) {
     const char *caches = getenv("XDG_CACHE_HOME");
     const char *home = getenv("HOME");
     path[0] = '\0';
-    bool has_base = caches && caches[0]
+    bool has_base = caches && caches[0] == '/' // the working folder may be a stranger's
                         ? enter_folder(path, caches)
                         : home && extend(path, home) && enter_folder(path, "/.cache");
     return has_base && enter_folder(path, "/gram") && is_private(path);

@@ -1,5 +1,6 @@
 #include "lib/gpu/placer.h"
 
+#include "lib/base/c_locale.h"
 #include "lib/base/memory.h"
 #include "lib/base/threads.h"
 #include "lib/gpu/costs.h"
@@ -119,6 +120,7 @@ static void load_products(Device *device, Precision precision) {
 
 static void *start_device(void *context) {
     Placer *placer = context;
+    c_locale_enter();
     Error ignored; // --devices tells why there is none
     if (placer->find(DEVICE_AUTO, &placer->started, &ignored) != STATUS_OK) {
         placer->started = NULL;

@@ -7,11 +7,10 @@
 #include "lib/gpu/operations.h"
 #include "lib/matrix/spectrum.h"
 
-#include <float.h>
 #include <math.h>
 
-// A factor whose diagonal spans more than this may be singular.
-static const double WIDEST_DIAGONAL = 1e10;
+// A pivot this much smaller than the largest one, or the largest cell, may be only rounding.
+static const double SMALLEST_PIVOT = 1e-10;
 
 // The shape that the libraries want to hear.
 static Dense by_column(Dense copy) {
@@ -29,6 +28,11 @@ static double extreme_magnitude(Job *job, Operand x, Shape shape, Aggregate aggr
 
 static double largest_magnitude(Job *job, Dense x) {
     return extreme_magnitude(job, operand_of(READ_FULL, x), x.shape, AGGREGATE_MAX);
+}
+
+static double extreme_of_diagonal(Job *job, Dense a, Aggregate aggregate) {
+    Operand diagonal = {.reading = READ_COLUMN, .cells = a, .stride = a.shape.cols + 1};
+    return extreme_magnitude(job, diagonal, (Shape){a.shape.rows, 1}, aggregate);
 }
 
 // A float64 copy of an input, by row. The job goes on in float64.
@@ -52,12 +56,10 @@ static void narrow_output(Job *job, int index, Dense wide, Shape shape) {
 }
 
 static void solve(Job *job, Dense a, Dense b) {
+    double largest = largest_magnitude(job, a);
     job_require(job, JOB_CALL(job, solve, by_column(a), by_column(b)));
-    Operand diagonal = {.reading = READ_COLUMN, .cells = a, .stride = a.shape.cols + 1};
-    Shape column = {a.shape.rows, 1};
-    double smallest = extreme_magnitude(job, diagonal, column, AGGREGATE_MIN);
-    double largest = extreme_magnitude(job, diagonal, column, AGGREGATE_MAX);
-    job_require(job, largest < smallest * WIDEST_DIAGONAL);
+    largest = fmax(largest, extreme_of_diagonal(job, a, AGGREGATE_MAX));
+    job_require(job, extreme_of_diagonal(job, a, AGGREGATE_MIN) > SMALLEST_PIVOT * largest);
     narrow_output(job, 0, transposed_cells(job, b), job->operation->shape);
 }
 
@@ -83,15 +85,18 @@ static Dense symmetric_input(Job *job) {
     transpose_cells(job, a, mirror);
     apply_function(job, CELL_SUBTRACT, operand_of(READ_FULL, mirror), operand_of(READ_FULL, a),
                    mirror);
-    double rounding = job->operation->precision == PRECISION_DOUBLE ? DBL_EPSILON : FLT_EPSILON;
-    job_require(job, largest_magnitude(job, mirror) <= rounding * largest_magnitude(job, a));
+    double tolerance = symmetry_tolerance(job->operation->precision);
+    double gap = largest_magnitude(job, mirror);
+    job_require(job, gap == 0 || gap <= tolerance * extreme_of_diagonal(job, a, AGGREGATE_MIN));
     return a;
 }
 
 void gpu_cholesky(Job *job) {
     job_require(job, job->device->backend->libraries.cholesky);
     Dense a = symmetric_input(job);
+    double largest = extreme_of_diagonal(job, a, AGGREGATE_MAX);
     job_require(job, JOB_CALL(job, cholesky, a));
+    job_require(job, extreme_of_diagonal(job, a, AGGREGATE_MIN) > sqrt(SMALLEST_PIVOT * largest));
     LAUNCH(job, KERNEL_CLEAR_UPPER, groups_for(shape_cells(a.shape)), CELLS(a),
            INTEGER(a.shape.rows));
     narrow_output(job, 0, a, a.shape);

@@ -8,10 +8,12 @@
 #include <cblas.h>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 // OpenBLAS packs both factors, which pays only if every side is this long. With AVX-512 it never
 // overtakes Gram's kernel.
@@ -21,30 +23,53 @@ static struct {
     pthread_once_t once;
     Status status;
     Error error;
+    char **settings;
+    sem_t seats; // for threads inside OpenBLAS
     __typeof__(cblas_dgemm) *dgemm;
     __typeof__(cblas_sgemm) *sgemm;
 } blas = {.once = PTHREAD_ONCE_INIT};
 
-// OpenBLAS reads its settings from the environment, once, as it loads.
+// OpenBLAS reads its settings from the environment, once, as it loads. setenv could free the array
+// under another thread's getenv, so a longer copy stands in meanwhile, and is kept.
 static void *open_openblas(void) {
     // It takes a processor newer than itself for one without AVX.
-    static const char *const core_types[SIMD_COUNT] = {NULL, "Haswell", "SkylakeX"};
-    const char *core_type = getenv("OPENBLAS_CORETYPE") ? NULL : core_types[processor_simd()];
-    const char *threads = getenv("OPENBLAS_NUM_THREADS");
-    if (core_type) {
-        setenv("OPENBLAS_CORETYPE", core_type, 1);
+    static const char *const core_types[SIMD_COUNT] = {NULL, "OPENBLAS_CORETYPE=Haswell",
+                                                       "OPENBLAS_CORETYPE=SkylakeX"};
+    char **usual = environ;
+    size_t count = 0;
+    while (usual && usual[count]) {
+        count++;
     }
-    setenv("OPENBLAS_NUM_THREADS", "1", 1);
+    blas.settings = calloc(count + 3, sizeof(char *)); // for good, so outside the memory limit
+    if (!blas.settings) {
+        return NULL;
+    }
+    blas.settings[0] = "OPENBLAS_NUM_THREADS=1"; // getenv takes the first of two
+    for (size_t i = 0; i < count; i++) {
+        blas.settings[i + 1] = usual[i];
+    }
+    blas.settings[count + 1] = (char *)core_types[processor_simd()];
+    __atomic_store_n(&environ, blas.settings, __ATOMIC_RELEASE);
     void *library = dlopen("libopenblas.so.0", RTLD_LAZY | RTLD_LOCAL);
-    if (core_type) {
-        unsetenv("OPENBLAS_CORETYPE");
-    }
-    if (threads) {
-        setenv("OPENBLAS_NUM_THREADS", threads, 1);
-    } else {
-        unsetenv("OPENBLAS_NUM_THREADS");
-    }
+    __atomic_store_n(&environ, usual, __ATOMIC_RELEASE);
     return library;
+}
+
+// Each caller needs one of OpenBLAS's buffers, and it ends the process when those run out. It has
+// two for each thread that it was built for, and at least 50; its own threads may hold half.
+static int most_callers(void *library) {
+    __typeof__(openblas_get_config) *configuration = dlsym(library, "openblas_get_config");
+    const char *entry = configuration ? strstr(configuration(), "MAX_THREADS=") : NULL;
+    return (int)max_int(entry ? strtol(strchr(entry, '=') + 1, NULL, 10) : 0, 25);
+}
+
+void blas_enter(void) {
+    while (sem_wait(&blas.seats) != 0) { // a signal came
+    }
+}
+
+void blas_leave(void) {
+    sem_post(&blas.seats);
 }
 
 // OpenBLAS maps a buffer for each thread that is inside it, and tries for ever if that is refused.
@@ -58,7 +83,7 @@ static Status reserve_buffers(void *library, Error *error) {
         addresses.rlim_cur == RLIM_INFINITY) {
         return STATUS_OK;
     }
-    int count = threads_count();
+    int count = (int)min_int(threads_count(), most_callers(library));
     size_t bytes = (size_t)count * BUFFER_BYTES;
     void *room = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (room == MAP_FAILED) {
@@ -84,6 +109,7 @@ static void load(void) {
         !(blas.sgemm = dlsym(library, "cblas_sgemm"))) {
         blas.status = FAIL(&blas.error, "cannot load OpenBLAS: %s", dlerror());
     } else {
+        sem_init(&blas.seats, 0, most_callers(library));
         blas.status = reserve_buffers(library, &blas.error);
     }
 }
@@ -118,6 +144,7 @@ static void openblas_gemm(const Gemm *gemm) {
     int right_stride = (int)gemm->right.stride;
     int out_stride = (int)gemm->out_stride;
     float sign = gemm->subtracts ? -1 : 1;
+    blas_enter();
     if (gemm->precision == PRECISION_DOUBLE) {
         blas.dgemm(CblasRowMajor, left, right, rows, cols, inner, sign, gemm->left.cells,
                    left_stride, gemm->right.cells, right_stride, gemm->accumulates, gemm->out,
@@ -127,6 +154,7 @@ static void openblas_gemm(const Gemm *gemm) {
                    left_stride, gemm->right.cells, right_stride, gemm->accumulates, gemm->out,
                    out_stride);
     }
+    blas_leave();
 }
 
 static void tiles_nonzero(const Gemm *gemm) {

@@ -54,4 +54,10 @@ const GemmMethod *blas_choose(Gemm *gemm);
 // Loads a library that links OpenBLAS, for good. Gives its handle, or NULL.
 void *blas_open(const char *soname, Error *error);
 
+// Every call into such a library goes between these, which limit the threads inside OpenBLAS.
+void blas_enter(void);
+void blas_leave(void);
+
+#define IN_OPENBLAS(call) (blas_enter(), (void)(call), blas_leave())
+
 #endif

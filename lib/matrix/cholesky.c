@@ -31,10 +31,10 @@ static void solve_band(void *context, int64_t band, int worker) {
     (void)worker;
     const Cholesky *factor = context;
     int64_t row = factor->first + (band + 1) * PANEL_WIDTH;
-    factor->lapack->trsm(CblasColMajor, CblasLeft, CblasUpper, CblasTrans, CblasNonUnit,
-                         PANEL_WIDTH, band_height(factor, row), 1,
-                         cell_at(factor, factor->first, factor->first), (int)factor->side,
-                         cell_at(factor, row, factor->first), (int)factor->side);
+    IN_OPENBLAS(factor->lapack->trsm(
+        CblasColMajor, CblasLeft, CblasUpper, CblasTrans, CblasNonUnit, PANEL_WIDTH,
+        band_height(factor, row), 1, cell_at(factor, factor->first, factor->first),
+        (int)factor->side, cell_at(factor, row, factor->first), (int)factor->side));
 }
 
 static void update_band(void *context, int64_t task, int worker) {
@@ -68,9 +68,11 @@ static Status factor_in_place(Matrix *square, Precision precision, Error *error)
         return STATUS_FAILED;
     }
     for (; factor.first < factor.side; factor.first += PANEL_WIDTH) {
-        if (factor.lapack->potrf(LAPACK_COL_MAJOR, 'U', band_height(&factor, factor.first),
-                                 cell_at(&factor, factor.first, factor.first),
-                                 (int)factor.side) != 0) {
+        int info = 0;
+        IN_OPENBLAS(info = factor.lapack->potrf(
+                        LAPACK_COL_MAJOR, 'U', band_height(&factor, factor.first),
+                        cell_at(&factor, factor.first, factor.first), (int)factor.side));
+        if (info != 0) {
             return FAIL(error,
                         "cholesky needs a positive definite matrix, and this " SHAPE_FORMAT
                         " one is not",

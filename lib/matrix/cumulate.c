@@ -7,7 +7,7 @@
 #include "lib/matrix/kernels/layout.h"
 
 enum {
-    WIDEST_BAND = 2048,  // columns whose totals stay in L1
+    WIDEST_BAND = 1024,  // columns whose totals stay in L1
     NARROWEST_BAND = 64, // threads that shared cache lines would slow each other
     ROWS_PER_CALL = 512, // thin matrices are read once for each column, and so must stay in L1
     THREADED_CELLS = 1 << 16,
@@ -20,17 +20,33 @@ typedef struct Cumulation {
     int64_t band;
 } Cumulation;
 
+// Moves all of each sum that fits into its base, and leaves exactly the rest. Cells are then added
+// to a small number, so that rounding does not grow with the number of rows.
+static void rebase(double *sums, int64_t cols) {
+    double *bases = sums + cols;
+    for (int64_t col = 0; col < cols; col++) {
+        double base = bases[col] + sums[col];
+        double taken = base - bases[col];
+        sums[col] = isfinite(base) ? (bases[col] - (base - taken)) + (sums[col] - taken) : 0;
+        bases[col] = base;
+    }
+}
+
 static void cumulate_band(void *context, int64_t task, int worker) {
     (void)worker;
     const Cumulation *job = context;
     Shape shape = job->cells->shape;
     const Reducer *reducer = aggregate_loops(job->cells->precision)->reducers[job->aggregate];
     int64_t cols = min_int(job->band, shape.cols - task * job->band);
-    double totals[WIDEST_BAND];
+    double totals[2 * WIDEST_BAND];
     for (int64_t col = 0; col < cols; col++) {
         totals[col] = aggregate_identity(job->aggregate);
+        totals[cols + col] = 0;
     }
     for (int64_t row = 0; row < shape.rows; row += ROWS_PER_CALL) {
+        if (row > 0 && job->aggregate == AGGREGATE_SUM) {
+            rebase(totals, cols);
+        }
         int64_t first = row * shape.cols + task * job->band;
         reducer->cumulate(
             matrix_value_address(job->result, first), matrix_value_address(job->cells, first),

@@ -61,7 +61,8 @@ static int *factor_lu(Matrix *columns, Error *error) {
     if (lapack && !pivots) {
         (void)FAIL_MEMORY(error);
     } else if (pivots && side > 0) {
-        lapack->getrf(LAPACK_COL_MAJOR, side, side, matrix_values(columns), side, pivots);
+        IN_OPENBLAS(
+            lapack->getrf(LAPACK_COL_MAJOR, side, side, matrix_values(columns), side, pivots));
     }
     return pivots;
 }
@@ -152,7 +153,7 @@ static void reflect(const Qr *qr, int col) {
     double *head = cell_at(qr, col, col);
     double before = *head;
     *head = before == 0 ? -DBL_TRUE_MIN : before;
-    qr->lapack->larfg(qr->rows - col, head, head + 1, 1, &qr->scales[col]);
+    IN_OPENBLAS(qr->lapack->larfg(qr->rows - col, head, head + 1, 1, &qr->scales[col]));
     if (qr->scales[col] == 0) { // nothing lay below
         qr->scales[col] = before == 0 ? 0 : 2;
         *head = 0 - before;
@@ -165,18 +166,19 @@ static void apply_to_panel(void *context, int64_t panel, int worker) {
     const Qr *qr = group->qr;
     int64_t col = group->end + panel * PANEL_WIDTH;
     double work[PANEL_WIDTH * GROUP];
-    qr->lapack->larfb(LAPACK_COL_MAJOR, 'L', 'T', 'F', 'C', qr->rows - group->first,
-                      (int)min_int(group->limit - col, PANEL_WIDTH), group->end - group->first,
-                      cell_at(qr, group->first, group->first), qr->rows, group->triangle, GROUP,
-                      cell_at(qr, group->first, col), qr->rows, work, PANEL_WIDTH);
+    IN_OPENBLAS(
+        qr->lapack->larfb(LAPACK_COL_MAJOR, 'L', 'T', 'F', 'C', qr->rows - group->first,
+                          (int)min_int(group->limit - col, PANEL_WIDTH), group->end - group->first,
+                          cell_at(qr, group->first, group->first), qr->rows, group->triangle, GROUP,
+                          cell_at(qr, group->first, col), qr->rows, work, PANEL_WIDTH));
 }
 
 static void apply_group(const Qr *qr, int first, int end, int limit) {
     if (end < limit) {
         Group group = {qr, first, end, .limit = limit};
-        qr->lapack->larft(LAPACK_COL_MAJOR, 'F', 'C', qr->rows - first, end - first,
-                          cell_at(qr, first, first), qr->rows, qr->scales + first, group.triangle,
-                          GROUP);
+        IN_OPENBLAS(qr->lapack->larft(LAPACK_COL_MAJOR, 'F', 'C', qr->rows - first, end - first,
+                                      cell_at(qr, first, first), qr->rows, qr->scales + first,
+                                      group.triangle, GROUP));
         parallel_until_interrupted(divide_up(limit - end, PANEL_WIDTH), apply_to_panel, &group);
     }
 }

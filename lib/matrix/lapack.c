@@ -4,6 +4,7 @@
 #include "lib/base/memory.h"
 #include "lib/matrix/blas.h"
 #include "lib/matrix/format.h"
+#include "lib/matrix/spectrum.h"
 #include "lib/matrix/transpose.h"
 
 #include <dlfcn.h>
@@ -109,7 +110,7 @@ static bool mirrors(const double *cells, int64_t side, int64_t i, int64_t j, dou
 
 bool columns_are_symmetric(const Matrix *columns, Precision precision) {
     enum { BAND = 8 }; // rows at a time, so that each cache line of a column is read once
-    double tolerance = precision == PRECISION_DOUBLE ? 1e-10 : 1e-4;
+    double tolerance = symmetry_tolerance(precision);
     int64_t side = columns->shape.rows;
     for (int64_t first = 0; first < side; first += BAND) {
         int64_t end = min_int(first + BAND, side);

@@ -3,7 +3,7 @@
 #ifndef GRAM_MATRIX_LAPACK_H
 #define GRAM_MATRIX_LAPACK_H
 
-#include "lib/matrix/matrix.h"
+#include "lib/matrix/blas.h"
 
 #include <cblas.h>
 #include <lapacke.h>
@@ -24,7 +24,7 @@
     X(gesdd, LAPACKE_dgesdd_work)   \
     X(trsm, cblas_dtrsm)
 
-// Each runs on the calling thread, and is safe inside tasks.
+// Each runs on the calling thread, and is safe inside tasks if it is called IN_OPENBLAS.
 typedef struct Lapack {
 #define X(name, symbol) __typeof__(symbol) *(name);
     LAPACK_FUNCTIONS(X)

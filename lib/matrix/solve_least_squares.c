@@ -57,9 +57,9 @@ static Status solve_by_qr(Problem *problem, Error *error) {
         return STATUS_FAILED;
     }
     int rows = (int)problem->a->shape.cols;
-    problem->lapack->gels(LAPACK_COL_MAJOR, 'N', rows, problem->unknowns, problem->count,
-                          matrix_values(problem->a), rows, matrix_values(problem->b), rows, work,
-                          (int)work_count);
+    IN_OPENBLAS(problem->lapack->gels(LAPACK_COL_MAJOR, 'N', rows, problem->unknowns,
+                                      problem->count, matrix_values(problem->a), rows,
+                                      matrix_values(problem->b), rows, work, (int)work_count));
     buffer_free(work);
     if (has_dependent_column(problem, equations)) {
         return FAIL(error,

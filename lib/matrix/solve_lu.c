@@ -32,8 +32,8 @@ static Panel panel_at(const Lu *lu, int64_t index) {
 
 static void factor_panel(const Lu *lu, Panel panel) {
     int *pivots = lu->pivots + panel.first;
-    lu->lapack->getrf(LAPACK_COL_MAJOR, lu->side - panel.first, panel.width,
-                      panel.cells + panel.first, lu->side, pivots);
+    IN_OPENBLAS(lu->lapack->getrf(LAPACK_COL_MAJOR, lu->side - panel.first, panel.width,
+                                  panel.cells + panel.first, lu->side, pivots));
     for (int i = 0; i < panel.width; i++) {
         pivots[i] += panel.first;
     }
@@ -43,9 +43,10 @@ static void factor_panel(const Lu *lu, Panel panel) {
 // below, for L, or above, for U.
 static void substitute(const Lu *lu, Panel factor, CBLAS_UPLO triangle, Panel target) {
     bool is_lower = triangle == CblasLower;
-    lu->lapack->trsm(CblasColMajor, CblasLeft, triangle, CblasNoTrans,
-                     is_lower ? CblasUnit : CblasNonUnit, factor.width, target.width, 1,
-                     factor.cells + factor.first, lu->side, target.cells + factor.first, lu->side);
+    IN_OPENBLAS(lu->lapack->trsm(CblasColMajor, CblasLeft, triangle, CblasNoTrans,
+                                 is_lower ? CblasUnit : CblasNonUnit, factor.width, target.width, 1,
+                                 factor.cells + factor.first, lu->side, target.cells + factor.first,
+                                 lu->side));
     int first_other = is_lower ? factor.first + factor.width : 0;
     blas_gemm(&(Gemm){.precision = PRECISION_DOUBLE,
                       .rows = target.width,
@@ -60,8 +61,8 @@ static void substitute(const Lu *lu, Panel factor, CBLAS_UPLO triangle, Panel ta
 }
 
 static void swap_rows(const Lu *lu, Panel target, int first, int end) {
-    lu->lapack->laswp(LAPACK_COL_MAJOR, target.width, target.cells, lu->side, first + 1, end,
-                      lu->pivots, 1);
+    IN_OPENBLAS(lu->lapack->laswp(LAPACK_COL_MAJOR, target.width, target.cells, lu->side, first + 1,
+                                  end, lu->pivots, 1));
 }
 
 static void eliminate(void *context, int64_t task, int worker) {

@@ -53,7 +53,8 @@ static Status run(Routine *routine, const Spectrum *spectrum, Error *error) {
     if (!work) {
         return STATUS_FAILED;
     }
-    int info = routine(spectrum, work, (int)size);
+    int info = 0;
+    IN_OPENBLAS(info = routine(spectrum, work, (int)size));
     buffer_free(work);
     return info == 0 ? STATUS_OK : FAIL(error, "the decomposition did not converge");
 }
@@ -206,8 +207,21 @@ static Status prepare(const Operation *operation, Spectrum *spectrum, Error *err
     return spectrum->integers ? STATUS_OK : FAIL_MEMORY(error);
 }
 
+// Workspaces take 2 n^2 + 6 n + 1 cells for eigen, and up to 4 n^2 + 7 n for svd. LAPACK counts
+// them in 32 bits, and past that its answer to a query wraps round, perhaps to a plausible size.
+static Status check_size(const Operation *operation, Error *error) {
+    Shape shape = operation->inputs[0]->shape;
+    int longest = operation->kind == OPERATION_SVD ? 23169 : 32766;
+    return min_int(shape.rows, shape.cols) <= longest
+               ? STATUS_OK
+               : FAIL(error,
+                      "%s is limited to a shorter side of %d, and this matrix is " SHAPE_FORMAT,
+                      operation_name(operation->kind), longest, SHAPE_OF(shape));
+}
+
 static Status decompose(const Operation *operation,
                         Status (*find)(const Operation *, Spectrum *, Error *), Error *error) {
+    TRY(check_size(operation, error));
     Shape shape = operation->inputs[0]->shape;
     Spectrum spectrum = {.rank = (int)min_int(shape.rows, shape.cols)};
     Status status = prepare(operation, &spectrum, error);

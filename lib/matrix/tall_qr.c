@@ -52,16 +52,17 @@ static Slab slab_at(const Pass *pass, int64_t index, int worker) {
 }
 
 static void apply_q(const Pass *pass, Slab slab, char transposed) {
-    pass->qr->lapack->gemqrt(LAPACK_COL_MAJOR, 'L', transposed, slab.rows, slab.pass_cols,
-                             slab.cols, slab.group, slab.factors, slab.stride, slab.reflectors,
-                             slab.group, slab.tall, slab.stride, slab.work);
+    IN_OPENBLAS(pass->qr->lapack->gemqrt(
+        LAPACK_COL_MAJOR, 'L', transposed, slab.rows, slab.pass_cols, slab.cols, slab.group,
+        slab.factors, slab.stride, slab.reflectors, slab.group, slab.tall, slab.stride, slab.work));
 }
 
 static void factor_slab(void *context, int64_t index, int worker) {
     const Pass *pass = context;
     Slab slab = slab_at(pass, index, worker);
-    pass->qr->lapack->geqrt(LAPACK_COL_MAJOR, slab.rows, slab.cols, slab.group, slab.factors,
-                            slab.stride, slab.reflectors, slab.group, slab.work);
+    IN_OPENBLAS(pass->qr->lapack->geqrt(LAPACK_COL_MAJOR, slab.rows, slab.cols, slab.group,
+                                        slab.factors, slab.stride, slab.reflectors, slab.group,
+                                        slab.work));
     for (int64_t col = 0; col < slab.cols; col++) {
         memcpy(slab.stacked + col * pass->stacked->stride, slab.tall + col * slab.stride,
                (col + 1) * sizeof(double));

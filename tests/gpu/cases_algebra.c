@@ -139,6 +139,10 @@ void test_solvers(void **state) {
     EXPECT_DECLINE(rig, .kind = OPERATION_INVERSE, INPUTS(two_by_two(rig, 1, NAN, 2, 3)));
     EXPECT_DECLINE(rig, .kind = OPERATION_CHOLESKY, INPUTS(two_by_two(rig, 1, 2, 2, 1)));
     EXPECT_DECLINE(rig, .kind = OPERATION_CHOLESKY, INPUTS(two_by_two(rig, 5, 1, 2, 5)));
+    // Pivots that are mere rounding beside the largest cell, and a small block that is lopsided.
+    EXPECT_DECLINE(rig, .kind = OPERATION_INVERSE, INPUTS(two_by_two(rig, 1, 1e12, 0, 1)));
+    EXPECT_DECLINE(rig, .kind = OPERATION_CHOLESKY, INPUTS(two_by_two(rig, 1, 0, 0, 1e-20)));
+    EXPECT_DECLINE(rig, .kind = OPERATION_EIGEN, INPUTS(two_by_two(rig, 1e9, 1e-8, 0, 1e-6)));
 }
 
 void test_decompositions(void **state) {

@@ -190,9 +190,16 @@ static Status build(Context *context, cl_program program, Error *error) {
     if (clBuildProgram(program, 1, &context->device, context->options, NULL, NULL) == CL_SUCCESS) {
         return STATUS_OK;
     }
-    char log[16384] = "";
-    clGetProgramBuildInfo(program, context->device, CL_PROGRAM_BUILD_LOG, sizeof log, log, NULL);
-    return FAIL(error, "OpenCL cannot build a kernel: %s", log);
+    size_t size = 0; // a buffer that is too short would get none of the log
+    clGetProgramBuildInfo(program, context->device, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+    char *log = memory_allocate_zeroed(size + 1, 1);
+    if (!log) {
+        return FAIL_MEMORY(error);
+    }
+    clGetProgramBuildInfo(program, context->device, CL_PROGRAM_BUILD_LOG, size, log, NULL);
+    error_set(error, "OpenCL cannot build a kernel: %s", log);
+    memory_free(log);
+    return STATUS_FAILED;
 }
 
 static Status extract(cl_program program, Binary *binary, Error *error) {
@@ -294,9 +301,13 @@ static Status gemm(Context *context, Precision precision, Dense a, Dense b,
     CLBlastTranspose right = transposed[1] ? CLBlastTransposeYes : CLBlastTransposeNo;
     int64_t inner = transposed[0] ? a.shape.rows : a.shape.cols;
     size_t bytes = 0;
-    (is_double ? CLBlastDGemmTempBufferSize : CLBlastSGemmTempBufferSize)(
+    CLBlastStatusCode code = (is_double ? CLBlastDGemmTempBufferSize : CLBlastSGemmTempBufferSize)(
         CLBlastLayoutRowMajor, left, right, c.shape.rows, c.shape.cols, inner, a.offset,
         a.shape.cols, b.offset, b.shape.cols, c.offset, c.shape.cols, &context->queue, &bytes);
+    TRY(check(code, "plan a product", error));
+    if (bytes / precision_size(precision) > INT32_MAX) { // it holds padded copies of all three
+        return STATUS_DECLINED;
+    }
     cl_mem scratch = bytes ? (cl_mem)context->lender.borrow(context->lender.owner, bytes) : NULL;
     if (bytes && !scratch) {
         return STATUS_DECLINED;

@@ -186,12 +186,14 @@ ALWAYS_INLINE void reduce_entry_columns(Aggregate aggregate, double *totals, con
 
 ALWAYS_INLINE void cumulate(Aggregate aggregate, real *out, const real *cells, Shape shape,
                             int64_t stride, double *restrict totals) {
+    const double *bases = totals + shape.cols;
     if (shape.cols < WIDE_LANES) {
         for (int64_t col = 0; col < shape.cols; col++) {
             double total = totals[col];
+            double base = bases[col];
             for (int64_t i = col; i < shape.rows * stride; i += stride) {
                 total = aggregate_combine(aggregate, total, cells[i]);
-                out[i] = (real)total;
+                out[i] = (real)(aggregate == AGGREGATE_SUM ? base + total : total);
             }
             totals[col] = total;
         }
@@ -201,7 +203,7 @@ ALWAYS_INLINE void cumulate(Aggregate aggregate, real *out, const real *cells, S
 #pragma omp simd
         for (int64_t col = 0; col < shape.cols; col++) {
             totals[col] = aggregate_combine(aggregate, totals[col], cells[col]);
-            out[col] = (real)totals[col];
+            out[col] = (real)(aggregate == AGGREGATE_SUM ? bases[col] + totals[col] : totals[col]);
         }
     }
 }

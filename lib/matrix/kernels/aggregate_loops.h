@@ -30,6 +30,7 @@ typedef struct Reducer {
     void (*entry_rows)(double *totals, const void *values, const EntrySpan *span);
     void (*entry_columns)(double *totals, const void *values, const EntrySpan *span);
     // Continues running totals down `shape`, whose rows are `stride` apart. `out` may be `cells`.
+    // The totals are followed by as many bases, to which a sum adds them.
     void (*cumulate)(void *out, const void *cells, Shape shape, int64_t stride, double *totals);
 } Reducer;
 
