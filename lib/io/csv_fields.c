@@ -124,6 +124,22 @@ int64_t csv_count_fields(const Dialect *dialect, Span line) {
     return count;
 }
 
+static bool ends_in_separator(const Dialect *dialect, Span line) {
+    Span field;
+    while (csv_take_field(dialect, &line, &field)) {
+    }
+    return span_length(field) == 0;
+}
+
+bool csv_has_empty_last_column(const Dialect *dialect, const Lines *lines, Span rest) {
+    for (Span line; lines_take(lines, &rest, &line);) {
+        if (!ends_in_separator(dialect, line)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool csv_is_listed_as_missing(const Dialect *dialect, Span field) {
     bool is_listed = false;
     for (int i = 0; !is_listed && i < dialect->na_strings->string_count; i++) {

@@ -40,6 +40,7 @@ bool csv_take_raw_field(const Dialect *dialect, Span *rest, Span *field);
 bool csv_take_field(const Dialect *dialect, Span *rest, Span *field);
 
 int64_t csv_count_fields(const Dialect *dialect, Span line);
+bool csv_has_empty_last_column(const Dialect *dialect, const Lines *lines, Span rest);
 
 // `error` says what looks wrong at `position`. That fails a read which `is_guess`. Any other is
 // one that SystemDS accepts, so it goes on as SystemDS does, and passes the doubt to its caller.

@@ -163,24 +163,46 @@ static bool is_numeric(const Table *table, Span rest, int64_t col) {
     return has_number;
 }
 
-// Doubts the line after the first, if it holds only names and one of them stands above numbers.
+// Doubts the line after the first, if it has no number, but text above a column of them.
 static Status check_second_line(const Table *table, Span rest, Error *error) {
     const Dialect *dialect = &table->dialect;
     Span second;
-    if (!take_record(table, &rest, &second) || span_starts_with(second, IMPUTED_MARK) ||
-        !csv_holds_only_names(dialect, second)) {
+    if (holds_a_number(table, rest, 1) || !take_record(table, &rest, &second) ||
+        span_starts_with(second, IMPUTED_MARK)) {
         return STATUS_OK;
     }
     for (int64_t col = 0; col < SAMPLED_COLUMNS; col++) {
-        if (span_length(field_at(dialect, second, col)) > 0 && is_numeric(table, rest, col)) {
+        Span field = field_at(dialect, second, col);
+        double unused = 0;
+        if (span_length(field) > 0 && !csv_field_value(dialect, field, &unused) &&
+            is_numeric(table, rest, col)) {
             error_set(error,
-                      "this line has names above numbers, so it may be the header under a "
+                      "this line has text above numbers, so it may be the header under a "
                       "title, or units; remove one of the two, or give rows to read it as data");
             return csv_doubt(table->description, table->is_inferred, &table->lines, table->part,
                              second.begin, error);
         }
     }
     return STATUS_OK;
+}
+
+static Status check_leftovers(const Table *table, Span first, Span rest, bool has_header,
+                              Error *error) {
+    const Description *description = table->description;
+    bool may_hide_header = table->is_inferred && !description_has(description, KEY_HEADER);
+    if (!description_has(description, KEY_ROWS) && (has_header || may_hide_header)) {
+        TRY(check_second_line(table, rest, error));
+    }
+    if (!description_has(description, KEY_COLS) && !description_has(description, KEY_FILL) &&
+        csv_has_empty_last_column(&table->dialect, &table->lines, table->part->unread)) {
+        error_set(error,
+                  "the last column is empty in every line; leave it out with cols=%" PRId64
+                  ", or read it as nulls with fill=TRUE",
+                  csv_count_fields(&table->dialect, first) - 1);
+        return csv_doubt(description, table->is_inferred, &table->lines, table->part, first.begin,
+                         error);
+    }
+    return has_header ? STATUS_OK : csv_check_decimal_commas(description, &table->lines, error);
 }
 
 static Status find_header(const Table *table, Span first, Span rest, bool *has_header,
@@ -397,12 +419,7 @@ static Status read_table(Table *table, Error *error) {
     bool has_header = false;
     if (take_record(table, &rest, &first)) {
         TRY(find_header(table, first, rest, &has_header, error));
-        if (shape.rows < 0 && (has_header || (table->is_inferred &&
-                                              !description_has(table->description, KEY_HEADER)))) {
-            TRY(check_second_line(table, rest, error));
-        }
-        TRY(has_header ? STATUS_OK
-                       : csv_check_decimal_commas(table->description, &table->lines, error));
+        TRY(check_leftovers(table, first, rest, has_header, error));
         int64_t fields = csv_count_fields(&table->dialect, first);
         shape.cols = shape.cols >= 0 ? shape.cols : fields - span_starts_with(first, IMPUTED_MARK);
         part->unread = has_header ? rest : part->unread;

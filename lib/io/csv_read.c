@@ -83,22 +83,6 @@ static bool is_all_empty(const Dialect *dialect, Span line) {
     return span_length(field) == 0;
 }
 
-static bool ends_in_separator(const Dialect *dialect, Span line) {
-    Span field;
-    while (csv_take_field(dialect, &line, &field)) {
-    }
-    return span_length(field) == 0;
-}
-
-static bool has_empty_last_column(const Csv *csv, Span rest) {
-    for (Span line; lines_take(&csv->lines, &rest, &line);) {
-        if (!ends_in_separator(&csv->dialect, line)) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static Status count_columns(Csv *csv, Span header, int64_t *cols, Error *error) {
     const Part *part = lines_first_part(&csv->lines);
     Span rest = part->unread;
@@ -127,7 +111,8 @@ static Status count_columns(Csv *csv, Span header, int64_t *cols, Error *error) 
                   SPAN_EXCERPT(span_trimmed(header)), *cols);
         return lines_blame(&csv->lines, csv->first_part, header.begin, error);
     }
-    if (doubts_gaps(csv, KEY_COLS) && has_empty_last_column(csv, part->unread)) {
+    if (doubts_gaps(csv, KEY_COLS) &&
+        csv_has_empty_last_column(&csv->dialect, &csv->lines, part->unread)) {
         error_set(error,
                   "the last column is empty in every row; leave it out with cols=%" PRId64
                   ", or read it as zeros with fill=TRUE",

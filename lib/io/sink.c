@@ -260,6 +260,7 @@ static Status prepare_companion(Sink *blank, Sink *companion, const Text *conten
         return name_temporary(&companion->temporary, companion->path, "none", error);
     }
     TRY(open_temporary(companion, exists ? &facts : NULL, error));
+    companion->replaces_file = false; // a power cut leaves it empty at worst, which readers refuse
     TRY(sink_write(companion, contents->chars, contents->length, error));
     return finish_file(companion, error);
 }

@@ -123,7 +123,7 @@ static void doubtful_frames_are_refused_with_their_line(void **state) {
         {"a,b\nx,1\ny,2,3\n", "line 3: this row has 3 fields"},
         {"a,b\nx,1\n,\n", "line 3: this row is empty"},
         {"a,b\nx,1\n\"y,2\n\"z\",3\n", "line 3: the quote that opens"},
-        {"Sales,in,2020\nshop,city,units\nA,Oslo,2\n", "line 2: this line has names above"},
+        {"Sales,in,2020\nshop,city,units\nA,Oslo,2\n", "line 2: this line has text above"},
         {"a,b\nx,1\nM\374ller,2\n", "line 3: this is Latin-1"},
         {"1,5\n2,25\n", "decimal commas"},
         {"1,5;2\n3,5;4\n", "give sep"}};
@@ -133,6 +133,12 @@ static void doubtful_frames_are_refused_with_their_line(void **state) {
     }
     put("x.csv", "Sales,by,shop\nshop,city,units\nA,Oslo,2\n");
     expect_refusal("x.csv", OPTIONS(AS_FRAME, BOOLEAN("header", true)), "header under a title");
+    put("x.csv", "shop,sales\n,$\nA,2\n");
+    expect_refusal("x.csv", OPTIONS(AS_FRAME, BOOLEAN("header", true)), "or units");
+    put("x.csv", "a,b,\nx,y,\n");
+    expect_refusal("x.csv", OPTIONS(AS_FRAME, BOOLEAN("header", true)), "leave it out with cols=2");
+    expect_frame("x.csv", OPTIONS(AS_FRAME, BOOLEAN("header", true), NUMBER("cols", 2)),
+                 "a|b|x|y|");
     PUT_LITERAL("x", "\377\376h\0i\0");
     expect_refusal("x", OPTIONS(STRING("data_type", "scalar"), STRING("value_type", "string")),
                    "UTF-16");
