@@ -14,6 +14,7 @@ add_subdirectory(writes)
 add_subdirectory(python)
 add_subdirectory(onnx)
 add_subdirectory(installation)
+add_subdirectory(docs)
 
 # add_cases(NAME OPTIONS [RUNNER_ARGUMENT...]) runs every DML case through `gram OPTIONS`.
 function(add_cases name options)
@@ -53,8 +54,3 @@ foreach(device opencl cuda)
   set_tests_properties(random_programs/${device} PROPERTIES SKIP_RETURN_CODE 77
                                                             ENVIRONMENT "${GPU_TEST_ENVIRONMENT}")
 endforeach()
-
-add_test(NAME docs/builtins COMMAND sh -c "\"$0\" | diff -u docs/builtins.md -"
-         $<TARGET_FILE:builtins_page> WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-add_test(NAME docs/library COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/docs/library_pages.sh
-         $<TARGET_FILE:library_page> WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
