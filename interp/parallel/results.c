@@ -6,11 +6,6 @@
 #include "lib/dist/partition.h"
 #include "lib/matrix/mosaic.h"
 
-// A loan's storage claims to hold its bytes inline, so that they are never freed.
-static bool is_loan(const Matrix *matrix) {
-    return matrix->values->host_inline && matrix->values->host != matrix->values + 1;
-}
-
 bool is_stand_in(Value value) {
     return value.type == TYPE_MATRIX && !value.matrix->values->host_valid &&
            !value.matrix->values->replica;
@@ -28,7 +23,7 @@ Status own_cells(Value *value, Error *error) {
     if (matrix_claim(matrix)) {
         return STATUS_OK;
     }
-    if (is_loan(matrix)) { // deferred work has yet to read it
+    if (matrix->values->is_loan) { // deferred work has yet to read it
         return STATUS_DECLINED;
     }
     Matrix *copy = NULL;
@@ -57,6 +52,7 @@ static Status new_without_cells(Shape shape, Precision precision, Contents conte
 Status lend_cells(Value owner, Value *loan, Error *error) {
     TRY(new_without_cells(owner.matrix->shape, owner.matrix->precision, CONTENTS_UNSET, loan,
                           error));
+    loan->matrix->values->is_loan = true;
     loan->matrix->values->host = owner.matrix->values->host;
     loan->matrix->values->bytes = owner.matrix->values->bytes;
     return STATUS_OK;
@@ -70,7 +66,7 @@ Status new_stand_in(Value value, Value *stand_in, Error *error) {
 Status assign_to_loan(Call *call, Operation *assign) {
     Matrix *loan = assign->inputs[0];
     Matrix *part = assign->inputs[1];
-    if (!is_loan(loan) ||
+    if (!loan->values->is_loan ||
         (matrix_is_exclusive(loan) && !(part && shape_equal(part->shape, loan->shape)))) {
         return STATUS_DECLINED;
     }

@@ -21,7 +21,8 @@ typedef struct Replica {
 struct Storage {
     atomic_int references;
     atomic_bool host_valid;
-    bool host_inline; // the bytes follow this header, in one allocation
+    bool host_inline; // the bytes are not freed apart: they follow this header, or are borrowed
+    bool is_loan;     // they are another's, and several threads write their own parts in place
     size_t bytes;
     void *host;               // NULL until the host needs a storage that was made on a device
     Replica *_Atomic replica; // NULL unless a device has seen this storage
