@@ -11,9 +11,12 @@
 // The strips of all terms share this many cells, which stay in L1.
 enum { SCRATCH_CELLS = 3072, STRIP_UNIT = 16 };
 
+enum { COST_OF_A_SERIES = 7 }; // cheaper functions round correctly
+
 typedef struct Strips {
     const FusedLoop *fused;
     int64_t first_turn, count;
+    uint64_t delicate;
     StripValue values[MAX_TERMS_IN_LOOP];
     double *scratch[MAX_TERMS_IN_LOOP];
     double numbers[MAX_TERMS_IN_LOOP]; // of the terms that are the same in every turn, and totals
@@ -62,16 +65,37 @@ static void store(const Strips *strips, const LoopTerm *term, StripValue value) 
     }
 }
 
+// The reducers give either zero, where min and max put -0 below 0.
+static double order_zeros(double preferred, double total, const double *cells, int64_t count) {
+    int64_t found = total == 0 && signbit(total) == signbit(preferred);
+    for (int64_t i = 0; i < count && !found; i++) {
+        found = cells[i] == 0 && signbit(cells[i]) == signbit(preferred);
+    }
+    return found ? preferred : -preferred;
+}
+
 static double add_to_total(const Strips *strips, const LoopTerm *term, double total) {
     Aggregate aggregate = aggregate_of(term);
-    StripValue value = strips->values[term->step.operands[1]];
-    if (!value.repeats) {
-        return aggregate_loops(PRECISION_DOUBLE)
-            ->reducers[aggregate]
-            ->whole(total, value.cells, strips->count);
+    StripValue value = strips->values[term->step.operands[0]];
+    if (value.repeats) {
+        double times = aggregate == AGGREGATE_SUM ? (double)strips->count : 1;
+        return cell_apply(term->step.function, total, times * *(const double *)value.cells, 0);
     }
-    double times = aggregate == AGGREGATE_SUM ? (double)strips->count : 1;
-    return aggregate_combine(aggregate, total, times * *(const double *)value.cells);
+    const AggregateLoops *loops = aggregate_loops(PRECISION_DOUBLE);
+    double joined = loops->reducers[aggregate]->whole(total, value.cells, strips->count);
+    return joined != 0 || aggregate == AGGREGATE_SUM
+               ? joined
+               : order_zeros(aggregate == AGGREGATE_MIN ? -0.0 : 0.0, total, value.cells,
+                             strips->count);
+}
+
+static void apply_as_vm(const Strips *strips, const CellStep *step, double *out) {
+    StripValue x = strips->values[step->operands[0]];
+    StripValue y = strips->values[step->operands[cell_functions[step->function].arity > 1]];
+    for (int64_t i = 0; i < strips->count; i++) {
+        out[i] = cell_apply(step->function, ((const double *)x.cells)[x.repeats ? 0 : i],
+                            ((const double *)y.cells)[y.repeats ? 0 : i], 0);
+    }
 }
 
 static void run_strip(Strips *strips) {
@@ -92,6 +116,8 @@ static void run_strip(Strips *strips) {
             for (int64_t i = 0, first = first_element(strips, term); i < strips->count; i++) {
                 out[i] = (double)(first + i * term->slope);
             }
+        } else if (out && (strips->delicate >> t & 1)) {
+            apply_as_vm(strips, &term->step, out);
         } else if (out) {
             cell_loops(PRECISION_DOUBLE)
                 ->functions[term->step.function](out, strips->values, &term->step, strips->count);
@@ -135,19 +161,36 @@ static bool prepare_term(Strips *strips, int index) {
            (term->kind != TERM_LOAD || needs_copy(strips->fused, index));
 }
 
-static double finish_total(const Strips *strips, int index) {
-    const LoopTerm *term = &strips->fused->terms[index];
-    return term->kind != TERM_TOTAL
-               ? strips->numbers[index]
-               : cell_apply(term->step.function, finish_total(strips, term->step.operands[0]),
-                            strips->numbers[index], 0);
+static bool has_jumps(CellFunction function) {
+    return function == CELL_FLOOR || function == CELL_CEIL || function == CELL_ROUND ||
+           function == CELL_SIGN || function == CELL_QUOTIENT || function == CELL_REMAINDER ||
+           cell_functions[function].result == RESULT_BOOLEAN;
+}
+
+// The SIMD forms of log and its kin can differ from the VM's in the last place, and in
+// floor(log(i, 10)) that is a whole unit. Gives a bit for each such term.
+static uint64_t find_delicate_terms(const FusedLoop *fused) {
+    uint64_t before_jump = 0;
+    uint64_t delicate = 0;
+    for (int t = fused->count - 1; t >= 0; t--) {
+        const CellStep *step = &fused->terms[t].step;
+        uint64_t bit = before_jump & (uint64_t)1 << t;
+        if (fused->terms[t].kind == TERM_STEP && (bit || has_jumps(step->function))) {
+            delicate |= cell_functions[step->function].cost >= COST_OF_A_SERIES ? bit : 0;
+            for (int i = 0; i < cell_functions[step->function].arity; i++) {
+                before_jump |= (uint64_t)1 << step->operands[i];
+            }
+        }
+    }
+    return delicate;
 }
 
 static void store_totals(const Strips *strips) {
     const FusedLoop *fused = strips->fused;
     for (const LoopTotal *total = fused->totals; total < fused->totals + fused->total_count;
          total++) {
-        double sum = finish_total(strips, total->term);
+        double sum = cell_apply(fused->terms[total->term].step.function,
+                                strips->numbers[total->start], strips->numbers[total->term], 0);
         const LoopTerm *start = &fused->terms[total->start];
         if (!total->home) {
             matrix_store(start->matrix, start->first.integer, sum);
@@ -164,6 +207,7 @@ Status loop_run_fused(const ActiveLoop *loop, int64_t count) {
     alignas(64) double scratch[SCRATCH_CELLS];
     Strips strips;
     strips.fused = &fused;
+    strips.delicate = find_delicate_terms(&fused);
     int buffers = 0;
     for (int t = 0; t < fused.count; t++) {
         strips.scratch[t] = prepare_term(&strips, t) ? scratch : NULL;

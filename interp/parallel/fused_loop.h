@@ -12,7 +12,7 @@ typedef enum TermKind {
     TERM_LOAD,    // element first + slope * turn of `matrix`
     TERM_STORE,   // puts operands[0] there
     TERM_STEP,    // a cell function of earlier terms
-    TERM_TOTAL,   // operands[0], joined with operands[1] of every turn by a cell function
+    TERM_TOTAL,   // operands[0] of every turn, joined by a cell function
 } TermKind;
 
 typedef struct LoopTerm {
@@ -31,7 +31,7 @@ enum { MAX_TERMS_IN_LOOP = 64, NO_TERM = -1 };
 // Below this, doubles add and multiply as ints do.
 #define EXACT_INTS 0x1p53
 
-// When all turns are over, a register or a cell gets the total that ends in `term`.
+// When all turns are over, a register or a cell gets `start` joined with the total `term`.
 typedef struct LoopTotal {
     int term, start;
     Value *home; // NULL for the cell that `start` loads

@@ -8,29 +8,39 @@ static bool is_same_place(const LoopTerm *a, const LoopTerm *b) {
     return a->matrix == b->matrix && a->first.integer == b->first.integer && a->slope == b->slope;
 }
 
-// Follows a chain such as s + a - b down to the term that `origin` describes, and gives that, or
-// NO_TERM. The steps of the chain become totals. Nothing else may use them: no turn computes them.
-static int make_totals(LoopTerm *terms, int index, const LoopTerm *origin, CellFunction joins) {
+static bool is_start(const LoopTerm *term, const LoopTerm *origin) {
+    return term->uses == 1 &&
+           (term == origin || (term->kind == TERM_LOAD && is_same_place(term, origin)));
+}
+
+// Takes the term that `origin` describes out of a chain such as s + a - b. Gives what is left,
+// a - b, or NO_TERM. Nothing else may use the steps of the chain: no turn computes them as they
+// were. Summing a and b apart would lose all the digits of a small difference.
+static int take_out_start(LoopTerm *terms, int index, const LoopTerm *origin, CellFunction joins,
+                          int *start) {
     LoopTerm *term = &terms[index];
-    if (term->uses != 1) {
-        return NO_TERM;
-    }
-    if (term == origin || (term->kind == TERM_LOAD && is_same_place(term, origin))) {
-        return index;
-    }
     bool subtracts = joins == CELL_ADD && term->step.function == CELL_SUBTRACT;
-    if (term->kind != TERM_STEP || (term->step.function != joins && !subtracts)) {
+    if (term->uses != 1 || term->kind != TERM_STEP ||
+        (term->step.function != joins && !subtracts)) {
         return NO_TERM;
     }
     uint8_t *operands = term->step.operands;
     for (int side = 0; side < 2 - subtracts; side++) {
-        int start = make_totals(terms, operands[side], origin, joins);
-        if (start != NO_TERM) {
-            term->kind = TERM_TOTAL;
-            term->step =
-                (CellStep){term->step.function, .operands = {operands[side], operands[1 - side]}};
-            return start;
+        if (!is_start(&terms[operands[side]], origin)) {
+            int rest = take_out_start(terms, operands[side], origin, joins, start);
+            if (rest == NO_TERM) {
+                continue;
+            }
+            operands[side] = (uint8_t)rest;
+            return index;
         }
+        *start = operands[side];
+        if (subtracts) {
+            term->step = (CellStep){CELL_NEGATE, .operands = {operands[1]}};
+            return index;
+        }
+        term->uses = 0;
+        return operands[!side];
     }
     return NO_TERM;
 }
@@ -40,13 +50,19 @@ Status fused_add_total(FusedLoop *fused, int index, const LoopTerm *origin, Valu
     CellFunction joins = last->step.function == CELL_SUBTRACT ? CELL_ADD : last->step.function;
     bool is_typed = last->types == MAY_BE_DOUBLE ||
                     (last->types == MAY_BE_INT && last->bound * (double)fused->turns < EXACT_INTS);
-    if (last->kind != TERM_STEP || !is_typed ||
+    if (!is_typed || fused->count == MAX_TERMS_IN_LOOP ||
         (joins != CELL_ADD && joins != CELL_MIN && joins != CELL_MAX)) {
         return STATUS_DECLINED;
     }
-    int start = make_totals(fused->terms, index, origin, joins);
-    fused->totals[fused->total_count++] = (LoopTotal){index, start, home};
-    return start == NO_TERM ? STATUS_DECLINED : STATUS_OK;
+    int start = NO_TERM;
+    int share = take_out_start(fused->terms, index, origin, joins, &start);
+    if (share == NO_TERM) {
+        return STATUS_DECLINED;
+    }
+    fused->totals[fused->total_count++] = (LoopTotal){fused->count, start, home};
+    fused->terms[fused->count++] =
+        (LoopTerm){TERM_TOTAL, last->types, .step = {(uint8_t)joins, .operands = {(uint8_t)share}}};
+    return STATUS_OK;
 }
 
 // Whether two accesses can reach one cell in different turns.
