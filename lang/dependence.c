@@ -56,12 +56,15 @@ static void judge_parts(Analysis *analysis, const Usage *usage, LoopWrite *write
     write->may_fuse = !overlap || keeps_to_fixed_cells(analysis, usage);
 }
 
-static bool is_reduced(const Usage *usage) {
-    return usage->whole_writes == usage->reductions && usage->accesses.count == usage->reductions &&
+// Adding can broadcast a matrix to a larger size, which other iterations of a `for` must then see.
+static bool is_reduced(const Analysis *analysis, const Usage *usage) {
+    return (!usage->is_measured || analysis->loop->is_parallel) &&
+           usage->whole_writes == usage->reductions && usage->accesses.count == usage->reductions &&
            (usage->accumulations == 0 || usage->reduction == CELL_ADD);
 }
 
-static void judge_whole(Arena *arena, const Usage *usage, LoopWrite *write) {
+static void judge_whole(const Analysis *analysis, const Usage *usage, LoopWrite *write) {
+    Arena *arena = analysis->arena;
     write->kind = usage->whole_writes ? WRITE_WHOLE : WRITE_ACCUMULATES;
     if (usage->whole_writes && usage->early_use) {
         write->conflict =
@@ -71,9 +74,9 @@ static void judge_whole(Arena *arena, const Usage *usage, LoopWrite *write) {
         write->conflict = arena_format(arena, "'%s' is used while others add to it", usage->name);
         write->offset = usage->accesses.items[0].offset;
     }
-    write->variable.role = !usage->early_use   ? ROLE_PRIVATE
-                           : is_reduced(usage) ? ROLE_REDUCED
-                                               : ROLE_CARRIED;
+    write->variable.role = !usage->early_use             ? ROLE_PRIVATE
+                           : is_reduced(analysis, usage) ? ROLE_REDUCED
+                                                         : ROLE_CARRIED;
     write->may_fuse = write->variable.role != ROLE_CARRIED;
 }
 
@@ -82,16 +85,18 @@ static LoopWrite judge(Analysis *analysis, const Usage *usage) {
         .offset = usage->first_write,
         .variable = {usage->name, .reduction = usage->reduction, .is_read = usage->is_read}};
     if (usage->whole_writes || usage->accumulations) {
-        judge_whole(analysis->arena, usage, &write);
+        judge_whole(analysis, usage, &write);
     } else {
         judge_parts(analysis, usage, &write);
     }
     if (write.variable.role == ROLE_CARRIED) {
         write.obstacle =
-            write.conflict
-                ? write.conflict
-                : arena_format(analysis->arena, "the subscripts of '%s' cannot be proved to differ",
-                               usage->name);
+            write.conflict ? write.conflict
+                           : arena_format(analysis->arena,
+                                          write.kind == WRITE_PARTS
+                                              ? "the subscripts of '%s' cannot be proved to differ"
+                                              : "the size of '%s' is used while others add to it",
+                                          usage->name);
     }
     return write;
 }

@@ -43,7 +43,7 @@ static void note_access(Analysis *analysis, const Expression *expression, bool w
     const Expression *subject = is_indexed ? operands[INDEXED] : expression;
     bool is_variable = subject->kind == EXPRESSION_VARIABLE;
     if (asks_size(analysis, expression)) {
-        note_use(analysis, operands[0]);
+        note_use(analysis, operands[0])->is_measured = true;
         return;
     }
     if (calls(analysis, expression, "exists") && expression->operands.count == 1 &&
@@ -85,9 +85,16 @@ static bool reduces(const Analysis *analysis, const Expression *value, const cha
             reduces(analysis, operands[1], name, function));
 }
 
+static bool joins_text(const Expression *value) {
+    bool is_sum = value->kind == EXPRESSION_APPLY && value->function == CELL_ADD;
+    return is_sum ? joins_text(value->operands.items[0]) || joins_text(value->operands.items[1])
+                  : value->kind == EXPRESSION_CONSTANT && value->constant.type == TYPE_STRING;
+}
+
 static void note_reduction(const Analysis *analysis, const Statement *statement, Usage *usage) {
     static const CellFunction functions[] = {CELL_ADD, CELL_MIN, CELL_MAX};
-    bool is_assignment = statement->kind == STATEMENT_ASSIGN && statement->targets.count == 1;
+    bool is_assignment = statement->kind == STATEMENT_ASSIGN && statement->targets.count == 1 &&
+                         !joins_text(statement->value);
     for (int i = 0; is_assignment && i < COUNT_OF(functions); i++) {
         if ((usage->reductions == 0 || usage->reduction == functions[i]) &&
             reduces(analysis, statement->value, usage->name, functions[i])) {

@@ -18,6 +18,7 @@ typedef struct Usage {
     int reductions; // the whole writes that are as in s = s + x, all by one function
     CellFunction reduction;
     bool is_read;
+    bool is_measured; // its size is asked for
     uint32_t first_write;
     const Statement *definition; // the last assignment or inner loop that sets it whole
     bool is_defined;             // on every path through the body to this point

@@ -193,6 +193,11 @@ static Status replay(Spread *spread, Vm *vm, Journal *journal) {
 
 Status merge_partial(Vm *vm, const LoopPlan *plan, CellFunction reduction, Value *merged,
                      Value *partial) {
+    if (partial->type == TYPE_STRING) { // it has begun with a zero that the loop never had
+        return vm_fail_at(
+            vm, plan->site,
+            "text was added to a sum in this parallel loop; start it as a string, or use -O0");
+    }
     Value operands[] = {value_take(merged), value_take(partial)};
     Instruction instruction = {OP_APPLY + (int)reduction, .site = plan->site};
     const void *origin = vm->context.origin;
