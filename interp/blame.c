@@ -137,7 +137,8 @@ static void note_arguments(const Call *call, Text *notes) {
     }
     bool is_direct = opcode >= OP_APPLY || opcode == OP_PRODUCT ||
                      (opcode == OP_BUILTIN && call->instruction->detail.builtin->help);
-    for (int i = 0; is_direct && lines_up(found, call->count) && i < found->operands.count &&
+    int count = opcode == OP_PRODUCT ? 2 : call->count;
+    for (int i = 0; is_direct && lines_up(found, count) && i < found->operands.count &&
                     i < MAX_NOTES && found->operands.items[i] && !found->operands.items[i]->label;
          i++) {
         note_argument(call, notes, found->operands.items[i], i);

@@ -51,10 +51,21 @@ static Status run_cast(Call *call) {
                 detail->cast.owner, error->message, advises ? detail->cast.advice : "");
 }
 
+// A third operand is what one factor was multiplied by to give the other.
+static bool has_inner_weights(const Call *call) {
+    Value weights = call->count > 2 ? call->arguments[2] : (Value){0};
+    if (weights.type != TYPE_MATRIX) {
+        return type_is_number(weights.type);
+    }
+    Shape shape = weights.matrix->shape;
+    return (call->instruction->detail.transposed[0] ? shape.cols : shape.rows) == 1;
+}
+
 static Status run_product(Call *call) {
     const bool *transposed = call->instruction->detail.transposed;
     return run_operation(call, &(Operation){OPERATION_PRODUCT, .input_count = 2,
-                                            .product.transposed = {transposed[0], transposed[1]}});
+                                            .product.transposed = {transposed[0], transposed[1]},
+                                            .product.is_weighted = has_inner_weights(call)});
 }
 
 static Status run_builtin(Call *call) {

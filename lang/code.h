@@ -15,7 +15,7 @@
     X(CAST, "cast")        /* value -> value; .cast */                                             \
     X(CELLS, "cells")      /* a program's inputs -> its outputs; .cells */                         \
     X(ROWS, "rows")        /* as the CELLS up to `target`, and goes there; or does nothing */      \
-    X(PRODUCT, "%*%")      /* A, B -> matrix; .transposed */                                       \
+    X(PRODUCT, "%*%")      /* A, B [, weights] -> matrix; .transposed */                           \
     X(INDEX, "index")      /* X, four subscripts -> part; .sharing */                              \
     X(ASSIGN, "assign")    /* X, four subscripts, part -> X */                                     \
     X(GET_CELL, "getcell") /* as INDEX, with single subscripts -> scalar */                        \

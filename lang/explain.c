@@ -50,7 +50,8 @@ static void add_register(Text *out, const Code *code, int index) {
 }
 
 static void add_operand(Text *out, const Code *code, const Instruction *instruction, int index) {
-    bool is_transposed = instruction->opcode == OP_PRODUCT && instruction->detail.transposed[index];
+    bool is_transposed =
+        instruction->opcode == OP_PRODUCT && index < 2 && instruction->detail.transposed[index];
     text_add(out, is_transposed ? "t(" : "");
     add_register(out, code, instruction->operands[index].index);
     text_add(out, instruction->operands[index].is_last ? "'" : "");

@@ -93,6 +93,38 @@ static Node *fold_transposes(Node *node) {
     return node;
 }
 
+static Node *before_cast(Node *node) {
+    return node->opcode == OP_CAST && node->detail.cast.type == TYPE_MATRIX
+               ? before_cast(operand(node, 0))
+               : node;
+}
+
+// The w of X * w, w * X or X / w, or NULL.
+static Node *weights_on(Node *scaled, const Node *plain) {
+    int sides =
+        scaled->opcode == OP_APPLY + CELL_MULTIPLY ? 2 : scaled->opcode == OP_APPLY + CELL_DIVIDE;
+    for (int side = 0; side < sides; side++) {
+        if (before_cast(operand(scaled, side)) == plain) {
+            return operand(scaled, !side);
+        }
+    }
+    return NULL;
+}
+
+// t(X) %*% (X * w) gets w as a third operand, whose shape will tell whether it is symmetric.
+static void attach_weights(Arena *arena, Node *node) {
+    if (node->opcode != OP_PRODUCT || node->detail.transposed[0] == node->detail.transposed[1]) {
+        return;
+    }
+    for (int side = 0; side < 2 && node->operands.count == 2; side++) {
+        Node *weights =
+            weights_on(before_cast(operand(node, side)), before_cast(operand(node, !side)));
+        if (weights) {
+            PUSH(arena, node->operands, weights);
+        }
+    }
+}
+
 // The read must not move past a write that could be done in place. It fails at the subscripts, so
 // if they are a statement of their own, they must leave as.scalar no whole row to refuse.
 static bool can_read_cell_at(const Node *reader, const Node *index) {
@@ -194,6 +226,7 @@ static void simplify_block(Arena *arena, Block *block) {
         for (int j = 0; j < COUNT_OF(rewrites) && value == node; j++) {
             value = rewrites[j](node);
         }
+        attach_weights(arena, node);
         if (value == node && is_worth_sharing(node)) {
             value = share(table, capacity, node);
         }

@@ -116,7 +116,8 @@ typedef struct Operation {
         // The same matrix twice, transposed once, is the symmetric product.
         struct {
             bool transposed[2];
-            int64_t batches; // in a batch product, how many matrices each stack has
+            bool is_weighted; // so is this: one factor is the other, scaled along the inner side
+            int64_t batches;  // in a batch product, how many matrices each stack has
         } product;
         Permutation permute;
         struct {

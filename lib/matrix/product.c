@@ -26,7 +26,7 @@ static Matrix *materialized(Oriented operand, Error *error) {
                               : matrix_retain(operand.matrix);
 }
 
-static Matrix *multiply_dense(Oriented left, Oriented right, Error *error) {
+static Matrix *multiply_dense(Oriented left, Oriented right, bool is_weighted, Error *error) {
     Shape shape = {rows_of(left), cols_of(right)};
     Matrix *result = matrix_new_dense(shape, left.matrix->precision, CONTENTS_UNSET, error);
     if (!result) {
@@ -46,7 +46,7 @@ static Matrix *multiply_dense(Oriented left, Oriented right, Error *error) {
     }
     gemm.upper_only = gemm.left.cells == gemm.right.cells && left.transposed != right.transposed &&
                       shape.rows == shape.cols;
-    if (dense_product(gemm, error) != STATUS_OK) {
+    if ((is_weighted ? weighted_product : dense_product)(gemm, error) != STATUS_OK) {
         matrix_release(result);
         return NULL;
     }
@@ -89,10 +89,11 @@ static Matrix *multiply_flipped(Oriented left, Oriented right, Error *error) {
         return multiply_sparse(flipped(right), flipped(left), error);
     }
     if (!has_few_columns(left, right)) {
-        return multiply_dense(flipped(right), flipped(left), error);
+        return multiply_dense(flipped(right), flipped(left), false, error);
     }
     Matrix *rows = materialized(flipped(right), error);
-    Matrix *result = rows ? multiply_dense((Oriented){rows, false}, flipped(left), error) : NULL;
+    Matrix *result =
+        rows ? multiply_dense((Oriented){rows, false}, flipped(left), false, error) : NULL;
     matrix_release(rows);
     return result;
 }
@@ -102,7 +103,7 @@ static Matrix *multiply(Oriented left, Oriented right, Error *error) {
         return multiply_sparse(left, right, error);
     }
     if (!is_better_flipped(left, right)) {
-        return multiply_dense(left, right, error);
+        return multiply_dense(left, right, false, error);
     }
     Matrix *transpose = multiply_flipped(left, right, error);
     Matrix *result = transpose ? matrix_transpose(transpose, error) : NULL;
@@ -136,12 +137,20 @@ static Matrix *multiply_any_storage(Oriented left, Oriented right, Error *error)
     return result;
 }
 
+// A pipeline or a rank may have cut out some rows or columns, which are not symmetric.
+static bool is_weighted_square(const Operation *operation) {
+    return operation->product.is_weighted && operation->shape.rows == operation->shape.cols &&
+           operation->shape.rows > FEW_VECTORS && !matrix_is_sparse(operation->inputs[0]) &&
+           !matrix_is_sparse(operation->inputs[1]);
+}
+
 Status cpu_product(const Operation *operation, Error *error) {
     Oriented left = {operation->inputs[0], operation->product.transposed[0]};
     Oriented right = {operation->inputs[1], operation->product.transposed[1]};
     bool is_empty = shape_cells(operation->shape) == 0 || cols_of(left) == 0;
     operation->outputs[0] =
         is_empty ? matrix_new_dense(operation->shape, operation->precision, CONTENTS_ZERO, error)
-                 : multiply_any_storage(left, right, error);
+        : is_weighted_square(operation) ? multiply_dense(left, right, true, error)
+                                        : multiply_any_storage(left, right, error);
     return operation->outputs[0] ? STATUS_OK : STATUS_FAILED;
 }

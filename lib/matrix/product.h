@@ -9,6 +9,8 @@
 // Overwrites a contiguous result, using the pool. If `upper_only` is set, the result is known to
 // be symmetric, and all of it is filled in.
 Status dense_product(Gemm gemm, Error *error);
+// The same where one factor is the other's transpose, scaled along the inner side.
+Status weighted_product(Gemm gemm, Error *error);
 
 // Each gives a new reference, or NULL.
 Matrix *sparse_dense_product(const Matrix *sparse, bool transposed, const Matrix *dense,

@@ -3,7 +3,10 @@
 #include "lib/base/integers.h"
 #include "lib/base/interrupt.h"
 #include "lib/matrix/kernels/gemm.h"
+#include "lib/matrix/kernels/triangle.h"
 #include "lib/matrix/product.h"
+
+#include <math.h>
 
 enum {
     FIXED_WIDTH = 16,  // the pool to plan for, wherever the plan decides the rounding
@@ -21,6 +24,7 @@ typedef struct Plan {
     Shape block, grid;
     int64_t slab_depth;
     Slabs slabs;
+    bool repairs;
 } Plan;
 
 static Factor factor_from(Factor factor, int64_t row, int64_t col, size_t size) {
@@ -41,12 +45,13 @@ static Gemm block_of(Gemm gemm, int64_t row, int64_t col, Shape largest) {
 }
 
 // A NaN may have come from a zero times NaN or infinity, so its rows are computed again.
-static void repair(const GemmMethod *method, const Gemm *block) {
+static void multiply_and_repair(const Plan *plan, const Gemm *block) {
     const GemmKernels *kernels = gemm_kernels(block->precision);
-    for (int64_t row = 0; row < block->rows; row += REPAIR_ROWS) {
+    plan->method->multiply(block);
+    for (int64_t row = 0; plan->repairs && row < block->rows; row += REPAIR_ROWS) {
         Gemm strip = block_of(*block, row, 0, (Shape){REPAIR_ROWS, block->cols});
         if (kernels->has_nan(strip.out, (Shape){strip.rows, strip.cols}, strip.out_stride)) {
-            method->multiply_nonzero(&strip);
+            plan->method->multiply_nonzero(&strip);
         }
     }
 }
@@ -75,8 +80,7 @@ static void multiply_block(void *context, int64_t task, int worker) {
         block.upper_only = true;
     }
     if (block.rows > 0) {
-        plan->method->multiply(&block);
-        repair(plan->method, &block);
+        multiply_and_repair(plan, &block);
     }
 }
 
@@ -138,17 +142,22 @@ static void make_plan(Plan *plan) {
     refine_blocks(plan, divide_up(tasks, plan->slabs.count), divide_up(width, plan->slabs.count));
 }
 
-Status dense_product(Gemm gemm, Error *error) {
+static bool is_narrow_triangle(const Gemm *gemm) {
+    return gemm->upper_only && gemm->left.transposed && gemm->rows > 1 &&
+           gemm->rows <= WIDEST_TRIANGLE;
+}
+
+static Status multiply(Gemm gemm, bool repairs, Error *error) {
     gemm.upper_only = gemm.upper_only && gemm.inner >= MIRROR_DEPTH;
-    Plan plan = {.whole = gemm};
-    plan.method = blas_choose(&plan.whole);
+    Plan plan = {.whole = gemm, .repairs = repairs};
+    plan.method =
+        is_narrow_triangle(&gemm) ? triangle_method(gemm.precision) : blas_choose(&plan.whole);
     if (plan.method->is_openblas) {
         TRY(blas_load(error));
     }
     if (product_task_count(work_of(&gemm), FIXED_WIDTH) == 1) {
         plan.whole.upper_only = false;
-        plan.method->multiply(&plan.whole);
-        repair(plan.method, &plan.whole);
+        multiply_and_repair(&plan, &plan.whole);
         return STATUS_OK;
     }
     make_plan(&plan);
@@ -159,4 +168,22 @@ Status dense_product(Gemm gemm, Error *error) {
         parallel_for(divide_up(gemm.rows, MIRROR_ROWS), mirror_rows, &gemm);
     }
     return STATUS_OK;
+}
+
+Status dense_product(Gemm gemm, Error *error) {
+    return multiply(gemm, true, error);
+}
+
+// A zero can hide a NaN or infinity on one side of the diagonal only. Without repairs, any such
+// cell in either factor shows on the diagonal.
+Status weighted_product(Gemm gemm, Error *error) {
+    gemm.upper_only = true;
+    TRY(multiply(gemm, false, error));
+    bool is_finite = true;
+    for (int64_t i = 0; i < gemm.rows * gemm.cols; i += gemm.cols + 1) {
+        is_finite &= isfinite(gemm.precision == PRECISION_DOUBLE ? ((double *)gemm.out)[i]
+                                                                 : ((float *)gemm.out)[i]) != 0;
+    }
+    gemm.upper_only = false;
+    return is_finite ? STATUS_OK : dense_product(gemm, error);
 }
