@@ -130,8 +130,14 @@ static void gather_region(void *strip, const CellGrid *grid, const Region *regio
             *(Vector *)(out + row * shape.cols) = vector_of(cells[row * stride]);
         }
     } else if (grid->col_stride == 0) {
-        for (int64_t row = 0; row < shape.rows; row++) {
-            fill(out + row * shape.cols, cells[row * stride], shape.cols);
+        for (int64_t row = 0; row < shape.rows; row++, out += shape.cols) {
+            // Only the first store may straddle two cache lines.
+            Vector values = vector_of(cells[row * stride]);
+            *(Vector *)out = values;
+            real *aligned = out - (uintptr_t)out % VECTOR_BYTES / sizeof(real);
+            for (int64_t i = 0; i < shape.cols - 1; i += LANES) {
+                *(Vector *)(aligned + LANES + i) = values;
+            }
         }
     } else {
         for (int64_t row = 0; row < shape.rows; row++) {

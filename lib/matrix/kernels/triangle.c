@@ -34,8 +34,10 @@ ALWAYS_INLINE void multiply_tile(const Tile *tile, int rows, int vectors) {
     int64_t left_ahead = tile->depth * gemm.left.stride;
     int64_t right_ahead = tile->depth * gemm.right.stride + tile->row;
     for (int64_t step = tile->depth; step > 0; step--) {
-        __builtin_prefetch(left + left_ahead);
-        __builtin_prefetch(right + right_ahead);
+        if (vectors > 1) { // the narrowest tiles have no load to spare
+            __builtin_prefetch(left + left_ahead);
+            __builtin_prefetch(right + right_ahead);
+        }
         Vector cells[TILE_VECTORS];
         span_load(span, cells, right);
         UNROLLED for (int row = 0; row < rows; row++) {
