@@ -7,7 +7,9 @@
 #include "interp/parallel/results.h"
 #include "lib/base/memory.h"
 #include "lib/matrix/format.h"
+#include "lib/matrix/mosaic.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 // A result is held as it was and as it is, and its changes are packed.
@@ -18,6 +20,7 @@ typedef struct Distributed {
     const LoopVariable *variables;
     int count;
     Value *merged; // each variable as it was before the loop, until the ranks' work is added
+    Value *before; // what this rank's writes to parts are compared with
     Text own, received;
 } Distributed;
 
@@ -68,6 +71,27 @@ static Status prepare(const Distributed *work) {
     return STATUS_OK;
 }
 
+// Where ranks may write the same cells, even a write of the old value must be noticed. Nothing
+// reads those cells, so they can start from what no script writes: a NaN with a mark, or no entry.
+static Status new_blank(Value like, Value *blank, Error *error) {
+    if (like.type == TYPE_LIST) {
+        TRY(list_new(blank, error));
+        for (int64_t i = 0; i < like.list->count; i++) {
+            TRY(list_append(blank, (Entry){.name = like.list->entries[i].name}, error));
+        }
+        return STATUS_OK;
+    }
+    Shape shape = like.matrix->shape;
+    Matrix *matrix = matrix_new_dense(shape, like.matrix->precision, CONTENTS_UNSET, error);
+    if (!matrix) {
+        return STATUS_FAILED;
+    }
+    Piece all = {{0, 0, shape}, .constant = nan("0x5a5a5a0000000")}; // float32 keeps these bits
+    mosaic_paint(&(Mosaic){shape, matrix->precision, &all, 1}, matrix);
+    *blank = matrix_value(matrix);
+    return STATUS_OK;
+}
+
 static Status run_share(Distributed *work, Stretch share, LoopRunner *run) {
     for (int i = 0; i < work->count; i++) {
         LoopVariable variable = work->variables[i];
@@ -75,8 +99,11 @@ static Status run_share(Distributed *work, Stretch share, LoopRunner *run) {
         work->merged[i] = value_take(home);
         if (variable.role == ROLE_REDUCED) {
             TRY(start_partial(work->loop->vm, variable.reduction, work->merged[i], home));
+        } else if (variable.role == ROLE_SCATTERED) {
+            TRY(new_blank(work->merged[i], &work->before[i], &work->loop->vm->error));
+            *home = value_retain(work->before[i]);
         } else if (variable.role != ROLE_PRIVATE) {
-            *home = value_retain(work->merged[i]);
+            *home = value_retain(work->before[i] = value_retain(work->merged[i]));
         }
     }
     loop_skip_turns(work->loop, share.first);
@@ -112,7 +139,8 @@ static Status pack_variables(Distributed *work, Error *error) {
         Value *home = home_of(work, i);
         TRY(role == ROLE_PRIVATE || role == ROLE_REDUCED
                 ? pack_value(&work->own, *home, error)
-                : pack_changes(&work->own, work->merged[i], *home, error));
+                : pack_changes(&work->own, work->before[i], *home, error));
+        value_release(value_take(&work->before[i]));
         value_release(value_take(home));
     }
     return STATUS_OK;
@@ -180,10 +208,11 @@ Status loop_distribute(ActiveLoop *loop, LoopRunner *run) {
         return STATUS_DECLINED;
     }
     Distributed work = {loop, plan->variables.items, plan->variables.count,
-                        .merged = memory_allocate_zeroed(plan->variables.count, sizeof(Value))};
+                        .merged = memory_allocate_zeroed(plan->variables.count, 2 * sizeof(Value))};
+    work.before = work.merged ? work.merged + work.count : NULL;
     Status status = work.merged ? prepare(&work) : FAIL_MEMORY(&loop->vm->error);
     status = status == STATUS_OK ? run_and_merge(&work, run) : status;
-    for (int i = 0; work.merged && i < work.count; i++) {
+    for (int i = 0; work.merged && i < 2 * work.count; i++) {
         value_release(work.merged[i]);
     }
     memory_free(work.merged);
