@@ -1,6 +1,7 @@
 # Tests keep their kernels in the build folder. PoCL would compile each twice, the second time for
 # its group size. It leaks at exit, and LeakSanitizer crashes if it follows its thread-local storage.
-set(GPU_TEST_ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache POCL_WORK_GROUP_SPECIALIZATION=0
+set(GRAM_TEST_CACHE ${PROJECT_BINARY_DIR}/cache CACHE PATH "For compiled kernels; builds may share it")
+set(GPU_TEST_ENVIRONMENT XDG_CACHE_HOME=${GRAM_TEST_CACHE} POCL_WORK_GROUP_SPECIALIZATION=0
     ASAN_OPTIONS=intercept_tls_get_addr=0
     LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/driver_leaks.txt:print_suppressions=0)
 set(GPU_TEST_ENVIRONMENT ${GPU_TEST_ENVIRONMENT} PARENT_SCOPE)
