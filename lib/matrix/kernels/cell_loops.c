@@ -113,6 +113,40 @@ ALWAYS_INLINE void copy(real *out, const real *cells, int64_t count) {
     *(Vector *)(out + i) = vector_load_first(cells + i, (int)(count - i));
 }
 
+// LANES rows fill `cols` whole registers, each a shuffle of their cells. Gives the rows done.
+ALWAYS_INLINE int64_t shuffle_column(real *out, const real *cells, Shape shape) {
+#if VECTOR_BYTES == 64
+    int64_t rows = shape.rows / LANES * LANES;
+    real per_cell = 1 / (real)shape.cols;
+    Vector places = {0};
+    UNROLLED for (int lane = 0; lane < LANES; lane++) {
+        places[lane] = (real)lane + (real)0.5;
+    }
+    for (int64_t v = 0; rows > 0 && v < shape.cols; v++, places += (real)LANES) {
+        __m512i sources = (__m512i) __builtin_convertvector(places * per_cell, Mask);
+        for (int64_t row = 0; row < rows; row += LANES) {
+            *(Vector *)(out + row * shape.cols + v * LANES) =
+                INTRINSIC(permutexvar)(sources, *(const Vector *)(cells + row));
+        }
+    }
+    return rows;
+#else
+    (void)out, (void)cells, (void)shape;
+    return 0;
+#endif
+}
+
+ALWAYS_INLINE void spread_column(real *out, const real *cells, int64_t stride, Shape shape) {
+    // A strip holds too few wider rows to pay for the shuffles' indexes.
+    int64_t row = stride == 1 && shape.cols <= 4 * LANES ? shuffle_column(out, cells, shape) : 0;
+    for (; shape.cols <= LANES && row < shape.rows; row++) {
+        *(Vector *)(out + row * shape.cols) = vector_of(cells[row * stride]);
+    }
+    for (; row < shape.rows; row++) {
+        fill(out + row * shape.cols, cells[row * stride], shape.cols);
+    }
+}
+
 static void gather_region(void *strip, const CellGrid *grid, const Region *region) {
     real *out = strip;
     int64_t stride = grid->row_stride;
@@ -125,20 +159,8 @@ static void gather_region(void *strip, const CellGrid *grid, const Region *regio
             __builtin_prefetch(cells + row * stride + ahead);
             out[row] = cells[row * stride];
         }
-    } else if (grid->col_stride == 0 && shape.cols <= LANES) {
-        for (int64_t row = 0; row < shape.rows; row++) {
-            *(Vector *)(out + row * shape.cols) = vector_of(cells[row * stride]);
-        }
     } else if (grid->col_stride == 0) {
-        for (int64_t row = 0; row < shape.rows; row++, out += shape.cols) {
-            // Only the first store may straddle two cache lines.
-            Vector values = vector_of(cells[row * stride]);
-            *(Vector *)out = values;
-            real *aligned = out - (uintptr_t)out % VECTOR_BYTES / sizeof(real);
-            for (int64_t i = 0; i < shape.cols - 1; i += LANES) {
-                *(Vector *)(aligned + LANES + i) = values;
-            }
-        }
+        spread_column(out, cells, stride, shape);
     } else {
         for (int64_t row = 0; row < shape.rows; row++) {
             __builtin_prefetch(cells + row * stride + ahead);

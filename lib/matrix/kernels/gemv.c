@@ -72,8 +72,24 @@ ALWAYS_INLINE void combine_span(Span span, const Gemm *gemm, int64_t out_row, in
     if (gemm->accumulates || first > 0) {
         span_load(span, sums, out);
     }
-    for (int64_t step = first; step < end; step++) {
-        const real *row = (const real *)gemm->right.cells + step * gemm->right.stride;
+    const real *row = (const real *)gemm->right.cells + first * gemm->right.stride;
+    int64_t step = first;
+    // So few sums would wait for each other, so odd rows get their own. The stride stands in for
+    // the width, as it is the same in every part of a result.
+    if (gemm->right.stride <= SPAN_COLS) {
+        Vector odd[SPAN_VECTORS] = {{0}};
+        for (; step + 1 < end; step += 2) {
+            UNROLLED for (int i = 0; i < 2; i++, row += gemm->right.stride) {
+                span_prefetch(span, row + ahead);
+                span_add_row(span, i ? odd : sums, sign * weights[(step + i) * weight_step], row,
+                             skips_zeros);
+            }
+        }
+        UNROLLED for (int v = 0; v < span.vectors; v++) {
+            sums[v] += odd[v];
+        }
+    }
+    for (; step < end; step++, row += gemm->right.stride) {
         span_prefetch(span, row + ahead);
         span_add_row(span, sums, sign * weights[step * weight_step], row, skips_zeros);
     }
