@@ -448,7 +448,7 @@ static Status read_table(Table *table, Error *error) {
 Status csv_frame_read(Source *source, const Description *description, Frame **result,
                       Error *error) {
     Table table = {description, .is_inferred = !description_has(description, KEY_FORMAT)};
-    TRY(source_require_text(source, error));
+    TRY(description_require_text(description, source, error));
     TRY(lines_start(&table.lines, source, error));
     Status status = read_table(&table, error);
     memory_free(table.fields);

@@ -247,6 +247,12 @@ Status description_spell(const Description *description, KeyUse keys, Text *mtd,
                : STATUS_OK;
 }
 
+Status description_require_text(const Description *description, const Source *source,
+                                Error *error) {
+    return description_mtd_has(description, KEY_FORMAT) ? STATUS_OK
+                                                        : source_require_text(source, error);
+}
+
 Status description_need_shape(const Description *description, const char *format, Shape *shape,
                               Error *error) {
     *shape = description_shape(description);

@@ -81,6 +81,11 @@ void description_doubt(const Description *description, const Error *complaint);
 
 bool description_mtd_has(const Description *description, FileKey key);
 
+// Fails unless the source is UTF-8, or was stored by `write`, whose strings come back as they were.
+struct Source;
+Status description_require_text(const Description *description, const struct Source *source,
+                                Error *error);
+
 // For a format that does not state its size.
 Status description_need_shape(const Description *description, const char *format, Shape *shape,
                               Error *error);

@@ -37,7 +37,7 @@ static Status read_scalar(const Source *source, const Description *description, 
     if (source->part_count > 1) {
         return FAIL(error, "cannot read the folder %s as a scalar", description->path);
     }
-    TRY(source_require_text(source, error));
+    TRY(description_require_text(description, source, error));
     Span text = span_without_bom(source->parts[0].bytes);
     if (data->type != DATA_STRING) {
         text = span_trimmed(text);

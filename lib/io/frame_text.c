@@ -102,7 +102,7 @@ Status text_frame_read(Source *source, const Description *description, Frame **r
     Shape shape;
     Lines lines;
     TRY(description_need_shape(description, "text", &shape, error));
-    TRY(source_require_text(source, error));
+    TRY(description_require_text(description, source, error));
     TRY(lines_start(&lines, source, error));
     TRY(frame_from_schema(description, shape, result, error));
     for (Part *part = source->parts; part < source->parts + source->part_count; part++) {
