@@ -25,7 +25,7 @@ static Status run_batch_product(Call *call) {
     return run_operation(call,
                          &(Operation){OPERATION_BATCH_PRODUCT, .input_count = 2,
                                       .product = {{arguments[3].integer, arguments[4].integer},
-                                                  arguments[2].integer}});
+                                                  .batches = arguments[2].integer}});
 }
 
 const Builtin tensor_builtins[] = {
