@@ -82,12 +82,12 @@ GramValue *gram_matrix(Gram *gram, const GramMatrix *matrix, void (*release)(voi
     Run run = run_begin(gram);
     Error *error = &gram->vm.error;
     ForeignArrays arrays = {{matrix->rows, matrix->cols},
-                 matrix->is_single ? PRECISION_SINGLE : PRECISION_DOUBLE,
-                 matrix->values,
-                 matrix->row_starts,
-                 matrix->columns,
-                 release,
-                 owner};
+                            matrix->is_single ? PRECISION_SINGLE : PRECISION_DOUBLE,
+                            matrix->values,
+                            matrix->row_starts,
+                            matrix->columns,
+                            release,
+                            owner};
     Matrix *made = in_precision(matrix_borrow(&arrays, matrix->is_trusted, error),
                                 gram->vm.context.precision, error);
     GramValue *handle = made ? handle_new(matrix_value(made)) : NULL;

@@ -39,7 +39,7 @@ add_subdirectory(export)
 add_subdirectory(gradient)
 add_subdirectory(library)
 add_subdirectory(nn)
-add_test(NAME parallel/runs COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/parallel/runs.py
+add_test(NAME parallel/runs COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/parallel/parallel_runs.py
          $<TARGET_FILE:gram>)
 add_subdirectory(training) # after nn and distributed, whose functions it uses
 add_subdirectory(limits)

@@ -4,8 +4,8 @@
 
 #include "lib/matrix/matrix.h"
 
-// A foreign storage counts its references from here up. It never seems to have one owner, so nothing
-// overwrites it.
+// A foreign storage counts its references from here up. It never seems to have one owner, so
+// nothing overwrites it.
 enum { FOREIGN_REFERENCES = 1 << 30 };
 
 typedef struct ForeignArrays {

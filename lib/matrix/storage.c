@@ -42,7 +42,7 @@ void storage_release(Storage *storage) {
     atomic_int *references = &storage->references;
     bool is_foreign = atomic_load_explicit(references, memory_order_relaxed) > FOREIGN_REFERENCES;
     if (is_foreign ? atomic_fetch_sub(references, 1) > FOREIGN_REFERENCES + 1
-                : !drop_reference(references)) {
+                   : !drop_reference(references)) {
         return;
     }
     if (storage->replica) {

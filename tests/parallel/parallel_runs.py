@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""What must hold from one run of a parallel loop to another: runs.py GRAM"""
+"""What must hold from one run of a parallel loop to another: parallel_runs.py GRAM"""
 
 import re
 import subprocess
