@@ -13,7 +13,7 @@ const Builtin *const builtin_tables[] = {
 
 Status run_operation(Call *call, Operation *operation) {
     enum { MAX_PLAIN_INPUTS = 8 };
-    Matrix *inputs[MAX_PLAIN_INPUTS];
+    Matrix *inputs[MAX_PLAIN_INPUTS] = {0};
     Matrix *outputs[MAX_OPERATION_OUTPUTS] = {0};
     Operation running = *operation;
     running.outputs = outputs;

@@ -2,6 +2,7 @@
 #include "interp/export/translate.h"
 #include "lib/onnx/model.h"
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -17,7 +18,7 @@ static const char *const formulas[CELL_FUNCTION_COUNT] = {
     [CELL_DIVIDE] = "x y Div/2",
     [CELL_POWER] = "x y Pow/2",
     [CELL_QUOTIENT] = QUOTIENT,
-    [CELL_REMAINDER] = "x " QUOTIENT " y Mul/2 Sub/2",
+    [CELL_REMAINDER] = ("x " QUOTIENT " y Mul/2 Sub/2"),
     [CELL_MIN] = "x y Min/2",
     [CELL_MAX] = "x y Max/2",
     [CELL_LESS] = "x y Less/2 #",
@@ -55,12 +56,13 @@ static const char *const formulas[CELL_FUNCTION_COUNT] = {
     [CELL_ACOSH] = "x Acosh/1",
     [CELL_ATANH] = "x Atanh/1",
     [CELL_ERF] = "x Erf/1",
-    [CELL_IS_NAN] = IS_NAN("x") " #",
+    [CELL_IS_NAN] = (IS_NAN("x") " #"),
     [CELL_IS_INFINITE] = "x Abs/1 infinity Equal/2 #",
-    [CELL_REPLACE] = "x y Equal/2 " IS_NAN("x") " " IS_NAN("y") " And/2 Or/2 z x Where/3",
+    [CELL_REPLACE] = ("x y Equal/2 " IS_NAN("x") " " IS_NAN("y") " And/2 Or/2 z x Where/3"),
 };
 
 static Item *cast_to_boolean(Draft *draft, Item *item) {
+    assert(item); // the formulas are well formed
     bool was_boolean = item->kind == ITEM_NODE && strcmp(item->name, "Cast") == 0;
     return was_boolean ? item->inputs.items[0]
                        : WITH_INT(draft, NODE(draft, "Cast", item), "to", ONNX_TYPE(BOOL));
@@ -91,7 +93,8 @@ static Item *follow_formula(Draft *draft, const char *word, Item *const *operand
 }
 
 static bool is_zero(const Item *item) {
-    return item->kind == ITEM_FLOATS && integers_product(item->numbers) == 1 && item->cells[0] == 0;
+    return item && item->kind == ITEM_FLOATS && integers_product(item->numbers) == 1 &&
+           item->cells[0] == 0;
 }
 
 Item *translate_cell_function(Translation *translation, CellFunction function,

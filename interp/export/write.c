@@ -5,11 +5,11 @@
 
 enum { IR_VERSION = 7, OPSET = 13 }; // old enough for any runtime in use
 
-#define MESSAGE(arena, Type, stem)         \
-    ({                                     \
-        Type *message_ = NEW(arena, Type); \
-        onnx__##stem##__init(message_);    \
-        message_;                          \
+#define MESSAGE(arena, Type, stem)               \
+    ({                                           \
+        __auto_type message_ = NEW(arena, Type); \
+        onnx__##stem##__init(message_);          \
+        message_;                                \
     })
 
 // No DML name has a colon, so the others cannot collide with those of inputs and outputs.

@@ -304,12 +304,13 @@ static Status reverse_cells(Tape *tape, Record *record) {
         tape->terms->count = tape->terms->visit = 0;
     }
     Value gradients[MAX_CELL_INPUTS];
-    for (int i = 0; i < record->operand_count; i++) {
+    int count = record->operand_count;
+    for (int i = 0; i < count; i++) {
         gradients[i].type = TYPE_NONE;
     }
     Status status = compute_gradients(tape, record, gradients);
     terms_clear(tape->terms);
-    for (int i = 0; i < record->operand_count; i++) {
+    for (int i = 0; i < count; i++) {
         if (status == STATUS_OK && gradients[i].type != TYPE_NONE) {
             status = tape_accumulate(tape, record->operands[i].node, &gradients[i]);
         }

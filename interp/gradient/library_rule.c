@@ -150,12 +150,14 @@ static Status find_derivative(Tape *tape, const Record *record, int argument, De
     return look_up(tape->vm, *found, record->instruction->site);
 }
 
-// NULL for a gradient, or for a further argument that was not given.
+// A gradient has none, nor has a further argument that was not given.
+static bool has_link(const Record *record, Binding binding) {
+    return binding.role == RESULT ||
+           (binding.role == ARGUMENT && binding.index < record->operand_count);
+}
+
 static Link *link_of(Record *record, Binding binding) {
-    return binding.role == RESULT ? &record->results[binding.index]
-           : binding.role == ARGUMENT && binding.index < record->operand_count
-               ? &record->operands[binding.index]
-               : NULL;
+    return &(binding.role == RESULT ? record->results : record->operands)[binding.index];
 }
 
 static Status plan_library(Tape *tape, Record *record, const Call *call) {
@@ -169,9 +171,9 @@ static Status plan_library(Tape *tape, Record *record, const Call *call) {
         const Function *function = derivative->function;
         passes_gradient |= record->operands[i].is_traced = !function || function->results.count > 0;
         for (int j = 0; function && j < function->parameters.count; j++) {
-            Link *link = link_of(record, derivative->bindings[j]);
-            if (link && derivative->bindings[j].aspect == WHOLE) {
-                link->is_kept = true;
+            Binding binding = derivative->bindings[j];
+            if (has_link(record, binding) && binding.aspect == WHOLE) {
+                link_of(record, binding)->is_kept = true;
             }
         }
     }
@@ -194,7 +196,7 @@ static Status bind(Tape *tape, Record *record, Binding binding, bool is_last, Va
         *value = value_retain(result->gradient);
         return STATUS_OK;
     }
-    const Link *link = link_of(record, binding);
+    const Link *link = has_link(record, binding) ? link_of(record, binding) : NULL;
     if (binding.aspect != WHOLE) {
         Shape shape = link ? link->node->shape : (Shape){0, 0};
         *value = int_value(binding.aspect == ROWS ? shape.rows : shape.cols);
