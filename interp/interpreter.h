@@ -63,6 +63,10 @@ const Value *session_find(const Session *session, const char *name); // NULL if 
 Status session_set(Session *session, const char *name, Value value, Error *error); // borrows it
 void session_free(Session *session);
 
+// rescue.c: sets each variable that a failed statement assigns to the newest value that can be
+// completed. The statement may not have got as far as taking its arguments, or giving results.
+void rescue_variables(Gram *gram, const Function *statement, Value *arguments, Value *results);
+
 // handles.c: takes over a value, which is on the host. NULL if memory runs out.
 GramValue *handle_new(Value value);
 // Brings every matrix and number in a value to the host. It copies any list that is shared, so that

@@ -2,7 +2,7 @@
 #ifndef GRAM_INTERP_KEEPER_H
 #define GRAM_INTERP_KEEPER_H
 
-#include "interp/interpreter.h"
+#include "interp/vm.h"
 
 // The older ones stand in for a promise that cannot be kept.
 enum { KEPT_AT_FAILURE, KEPT_LAST, KEPT_EARLIER, KEPT_VERSIONS };
@@ -18,6 +18,7 @@ typedef struct Kept {
 
 Kept *kept_new(int count); // NULL if memory runs out
 void kept_free(Kept *kept);
+void kept_release(Kept *kept); // the versions of one result
 
 // OP_KEEP. A value that is held must be copied before a part of it changes. So one that the loop
 // changes in parts is held only as often as such a copy goes unnoticed.
@@ -27,9 +28,5 @@ void keep_note_edit(Vm *vm, const Matrix *target); // of an assignment or rbind
 
 // If this is the code of a session's statement, takes what its registers still have.
 void keep_registers(Vm *vm, const Code *code, Value *registers);
-
-// Sets each variable that a failed statement assigns to the newest value that can be completed. The
-// statement may not have got as far as taking its arguments, or as far as giving results.
-void rescue_variables(Gram *gram, const Function *statement, Value *arguments, Value *results);
 
 #endif
