@@ -1,7 +1,7 @@
 gram_library(libgram gram_lang gram_dist gram_table gram_frame gram_importer gram_plot gram_gpu)
-file(GLOB builtin_sources CONFIGURE_DEPENDS builtins/*.c export/*.c gradient/*.c parallel/*.c
-     training/*.c)
-target_sources(libgram PRIVATE ${builtin_sources})
+file(GLOB folder_sources CONFIGURE_DEPENDS api/*.c builtins/*.c diagnostics/*.c export/*.c
+     gradient/*.c parallel/*.c training/*.c)
+target_sources(libgram PRIVATE ${folder_sources})
 target_compile_definitions(libgram PRIVATE GRAM_VERSION="${PROJECT_VERSION}")
 set_target_properties(libgram PROPERTIES OUTPUT_NAME gram)
 

@@ -3,11 +3,11 @@
 #include "interp/vm.h"
 
 #include "interp/convert.h"
+#include "interp/diagnostics/watch.h"
 #include "interp/fast_paths.h"
 #include "interp/gradient/trace.h"
 #include "interp/keeper.h"
 #include "interp/parallel/crew.h"
-#include "interp/watch.h"
 #include "lib/base/interrupt.h"
 #include "lib/base/memory.h"
 #include "lib/base/stack.h"

@@ -3,7 +3,7 @@
 #define GRAM_INTERP_VM_H
 
 #include "interp/context.h"
-#include "interp/stats.h"
+#include "interp/diagnostics/stats.h"
 #include "interp/value.h"
 #include "lang/compiler.h"
 #include "lib/plot/progress.h"
@@ -84,12 +84,12 @@ int result_slots(const Instruction *instruction); // how many results it may set
 Status take_operand(Vm *vm, const Code *code, const Instruction *instruction, int index,
                     Value *registers, Value *value);
 
-// blame.c: each fails. The first two report the call's error, with what its operands were.
+// diagnostics/blame.c: each fails. The first two report the call's error, with its operands.
 Status blame_arguments(const Call *call);
 Status blame_step(const Call *call, int failed_step); // of an OP_CELLS
 Status blame_unset(Vm *vm, const Code *code, const Instruction *reader, int32_t index);
 
-// observe.c: accounts for work that was put off, under the instructions that asked for it.
+// diagnostics/observe.c: accounts for work that was put off, under the instructions that asked.
 DeferredObserver observe_deferred_work;
 
 // output.c

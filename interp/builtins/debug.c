@@ -1,7 +1,7 @@
 // breakpoint(): lends the host a session that holds the running function's variables.
+#include "interp/api/interpreter.h"
 #include "interp/builtins/builtins.h"
 #include "interp/gradient/trace.h"
-#include "interp/interpreter.h"
 
 static Status enter_scope(Call *call, Gram *gram) {
     Site site = call->instruction->site;

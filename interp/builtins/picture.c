@@ -1,8 +1,8 @@
 // plot, hist, imshow and progress.
 #include "include/gram.h"
+#include "interp/api/interpreter.h"
 #include "interp/builtins/builtins.h"
 #include "interp/convert.h"
-#include "interp/interpreter.h"
 #include "interp/list.h"
 #include "interp/parallel/job.h"
 #include "lib/base/integers.h"

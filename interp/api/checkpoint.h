@@ -1,9 +1,9 @@
 // Frees the tree and code of an input that has run, so that a session of any length stays small.
 // The compiler's arena is rewound if the input left nothing there that a later one could use.
-#ifndef GRAM_INTERP_CHECKPOINT_H
-#define GRAM_INTERP_CHECKPOINT_H
+#ifndef GRAM_INTERP_API_CHECKPOINT_H
+#define GRAM_INTERP_API_CHECKPOINT_H
 
-#include "interp/interpreter.h"
+#include "interp/api/interpreter.h"
 
 typedef struct Checkpoint {
     Arena arena;

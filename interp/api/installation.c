@@ -1,4 +1,4 @@
-#include "interp/installation.h"
+#include "interp/api/installation.h"
 
 #include "lib/base/memory.h"
 #include "lib/base/span.h"

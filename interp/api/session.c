@@ -1,7 +1,7 @@
 // Running statements and calls in a session. The session keeps its own reference to each variable
 // while a statement runs, so a failure can leave it as it was. A loop leaves what it had reached.
-#include "interp/checkpoint.h"
-#include "interp/interpreter.h"
+#include "interp/api/checkpoint.h"
+#include "interp/api/interpreter.h"
 #include "interp/keeper.h"
 #include "interp/list.h"
 #include "interp/show.h"

@@ -1,5 +1,5 @@
 // Completion. The text is unfinished and may not parse, so only brackets and quotes are followed.
-#include "interp/interpreter.h"
+#include "interp/api/interpreter.h"
 #include "lang/lexer.h"
 #include "lang/modules.h"
 #include "lang/names.h"

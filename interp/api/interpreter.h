@@ -1,9 +1,9 @@
 // What the files behind include/gram.h share.
-#ifndef GRAM_INTERP_INTERPRETER_H
-#define GRAM_INTERP_INTERPRETER_H
+#ifndef GRAM_INTERP_API_INTERPRETER_H
+#define GRAM_INTERP_API_INTERPRETER_H
 
 #include "include/gram.h"
-#include "interp/watch.h"
+#include "interp/diagnostics/watch.h"
 #include "lang/session.h"
 #include "lib/base/c_locale.h"
 #include "lib/base/interrupt.h"

@@ -1,8 +1,8 @@
 // The public API: making an interpreter, and what every run has in common.
+#include "interp/api/checkpoint.h"
+#include "interp/api/installation.h"
+#include "interp/api/interpreter.h"
 #include "interp/builtins/builtins.h"
-#include "interp/checkpoint.h"
-#include "interp/installation.h"
-#include "interp/interpreter.h"
 #include "interp/parallel/job.h"
 #include "interp/show.h"
 #include "lib/base/clock.h"

@@ -1,4 +1,4 @@
-#include "interp/watch.h"
+#include "interp/diagnostics/watch.h"
 
 #include "interp/convert.h"
 #include "interp/gradient/trace.h"

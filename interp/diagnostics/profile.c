@@ -1,5 +1,5 @@
+#include "interp/diagnostics/watch.h"
 #include "interp/show.h"
-#include "interp/watch.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
 #include "lib/base/span.h"

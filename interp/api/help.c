@@ -1,5 +1,5 @@
 // What a prompt asks about names, text and values.
-#include "interp/interpreter.h"
+#include "interp/api/interpreter.h"
 #include "interp/show.h"
 #include "lang/documentation.h"
 #include "lang/lexer.h"

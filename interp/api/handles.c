@@ -1,5 +1,5 @@
 // Values as the public API passes them.
-#include "interp/interpreter.h"
+#include "interp/api/interpreter.h"
 #include "interp/list.h"
 #include "lib/base/memory.h"
 #include "lib/matrix/foreign.h"

@@ -1,5 +1,5 @@
 // After a statement has failed, gives a session the values that interp/keeper.c has held.
-#include "interp/interpreter.h"
+#include "interp/api/interpreter.h"
 #include "interp/keeper.h"
 
 static Value newest_version(Kept *kept) {

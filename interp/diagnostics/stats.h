@@ -1,6 +1,6 @@
 // What -stats reports: time by instruction and device.
-#ifndef GRAM_INTERP_STATS_H
-#define GRAM_INTERP_STATS_H
+#ifndef GRAM_INTERP_DIAGNOSTICS_STATS_H
+#define GRAM_INTERP_DIAGNOSTICS_STATS_H
 
 #include "lib/base/text.h"
 

@@ -1,4 +1,4 @@
-#include "interp/checkpoint.h"
+#include "interp/api/checkpoint.h"
 
 #include "lib/base/integers.h"
 

@@ -1,5 +1,5 @@
 #include "importer/importer.h"
-#include "interp/interpreter.h"
+#include "interp/api/interpreter.h"
 
 bool gram_import_onnx(Gram *gram, const char *path, const char *folder) {
     Text *report = &gram->vm.report;

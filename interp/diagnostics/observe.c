@@ -1,6 +1,6 @@
 // Work that was put off runs during some later instruction. Its failure, its time and its line in
 // -explain still belong to the instructions that asked for it.
-#include "interp/watch.h"
+#include "interp/diagnostics/watch.h"
 
 static void explain(Vm *vm, const DeferredWork *work) {
     Text line = {0};

@@ -1,7 +1,7 @@
 // --profile and --stop-on-nan. The VM shows a watch each instruction before it runs; without a
 // watch it dispatches through another table, and pays nothing.
-#ifndef GRAM_INTERP_WATCH_H
-#define GRAM_INTERP_WATCH_H
+#ifndef GRAM_INTERP_DIAGNOSTICS_WATCH_H
+#define GRAM_INTERP_DIAGNOSTICS_WATCH_H
 
 #include "interp/vm.h"
 

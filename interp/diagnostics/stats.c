@@ -1,4 +1,4 @@
-#include "interp/stats.h"
+#include "interp/diagnostics/stats.h"
 
 #include "lib/base/memory.h"
 
