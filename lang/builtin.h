@@ -41,6 +41,11 @@ typedef enum BuiltinFlags {
     MATRIX_GIVES_MATRIX = 1 << 4, // whatever else `results` allows, if the first argument is one
     RUNS_ON_HOST = 1 << 5,        // its matrix arguments are fetched from any device first
     TAKES_SCOPE = 1 << 6,         // its arguments are all of the caller's variables, labelled
+    // These say more about HAS_EFFECT, for the loops and calls that may run side by side.
+    ONLY_CHECKS = 1 << 7, // it can do nothing but fail
+    ONLY_PRINTS = 1 << 8,
+    ONLY_DRAWS = 1 << 9,     // random numbers
+    USES_TERMINAL = 1 << 10, // even a parfor that calls it runs in order
 } BuiltinFlags;
 
 struct BuiltinCall;

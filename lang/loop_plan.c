@@ -2,8 +2,6 @@
 #include "lang/graph.h"
 #include "lib/base/integers.h"
 
-#include <string.h>
-
 static void list_variables(const Graph *graph, const Code *code, const Fork *fork, Arena *lasting) {
     LoopPlan *plan = fork->plan;
     bool *is_written = NEW_ARRAY(graph->arena, bool, graph->carried.count);
@@ -80,28 +78,16 @@ void code_plan_loops(Code *code, const Graph *graph, Arena *lasting) {
     }
 }
 
-static bool is_among(const Builtin *builtin, const char *const *names) {
-    while (*names && strcmp(*names, builtin->names) != 0) {
-        names++;
-    }
-    return *names != NULL;
-}
-
 static Effects builtin_effects(const Builtin *builtin) {
-    static const char *const checks[] = {"stop", "assert", "parfor accumulator", NULL};
-    static const char *const draws[] = {"rand/Rand", "sample", NULL};
-    static const char *const shows[] = {"plot", "hist", "imshow", "progress", NULL};
-    if (!(builtin->flags & HAS_EFFECT) || is_among(builtin, checks)) {
+    if (!(builtin->flags & HAS_EFFECT) || (builtin->flags & ONLY_CHECKS)) {
         return (Effects){0};
     }
-    if (strcmp(builtin->names, "print") == 0) {
+    if (builtin->flags & ONLY_PRINTS) {
         return (Effects){.prints = true};
     }
     return (Effects){.draws = true, // one such as eval may run anything
-                     .other = is_among(builtin, draws) ? NULL : builtin->names,
-                     .on_terminal = is_among(builtin, shows) || (builtin->flags & TAKES_SCOPE)
-                                        ? builtin->names
-                                        : NULL};
+                     .other = builtin->flags & ONLY_DRAWS ? NULL : builtin->names,
+                     .on_terminal = builtin->flags & USES_TERMINAL ? builtin->names : NULL};
 }
 
 // Says whether there were new ones.

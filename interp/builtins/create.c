@@ -154,10 +154,10 @@ const Builtin create_builtins[] = {
      "string pdf = 'uniform', int seed = -1, double lambda = 1",
      "Random cells: `uniform`, `normal` or `poisson`. A seed other than -1 gives SystemDS's "
      "values.",
-     RETURNS_MATRIX, run_rand, HAS_EFFECT},
+     RETURNS_MATRIX, run_rand, HAS_EFFECT | ONLY_DRAWS},
     {"sample", "int range, int size, unknown replace = FALSE, int seed = none",
      "A column of `size` draws from 1 to `range`. A number in third place is the seed.",
-     RETURNS_MATRIX, run_sample, HAS_EFFECT},
+     RETURNS_MATRIX, run_sample, HAS_EFFECT | ONLY_DRAWS},
     {"table/ctable", "unknown A, unknown B",
      "`table(A, B, [weights], [rows, cols])` adds 1, or the weight, to cell `[a, b]` for each pair "
      "of codes.",

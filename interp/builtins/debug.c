@@ -62,6 +62,6 @@ static Status run_breakpoint(Call *call) {
 const Builtin debug_builtins[] = {
     {"breakpoint", "",
      "Opens the [REPL](repl.md) on a copy of the running function's variables, until `:continue`.",
-     .run = run_breakpoint, HAS_EFFECT | IS_VARIADIC | SEES_UNSET | TAKES_SCOPE},
+     .run = run_breakpoint, HAS_EFFECT | USES_TERMINAL | IS_VARIADIC | SEES_UNSET | TAKES_SCOPE},
     {0},
 };

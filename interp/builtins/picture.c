@@ -175,15 +175,16 @@ const Builtin picture_builtins[] = {
      "Draws each column of `y` against `x`, or of `x` alone against its row numbers. `style` is "
      "`lines`, `points` or `both`, and `log` is `x`, `y` or `xy`. `style` and `names` may be "
      "lists.",
-     .run = run_plot, HAS_EFFECT | RUNS_ON_HOST},
+     .run = run_plot, HAS_EFFECT | USES_TERMINAL | RUNS_ON_HOST},
     {"hist", "matrix x, int bins = none, string log = '', " CAPTIONS,
-     "Draws a histogram of all finite cells.", .run = run_hist, HAS_EFFECT | RUNS_ON_HOST},
+     "Draws a histogram of all finite cells.", .run = run_hist,
+     HAS_EFFECT | USES_TERMINAL | RUNS_ON_HOST},
     {"imshow", "matrix x, boolean gray = FALSE, " CAPTIONS,
      "Draws a matrix as an image. Like `plot` and `hist`, it prints the picture, or writes it to a "
      "`file` that ends in `.svg` or `.png`.",
-     .run = run_imshow, HAS_EFFECT | RUNS_ON_HOST},
+     .run = run_imshow, HAS_EFFECT | USES_TERMINAL | RUNS_ON_HOST},
     {"progress", "double i, double n, string text = ''",
      "Shows that `i` of `n` steps are done, and the time left, if standard error is a terminal.",
-     .run = run_progress, HAS_EFFECT},
+     .run = run_progress, HAS_EFFECT | USES_TERMINAL},
     {0},
 };

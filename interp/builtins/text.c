@@ -162,7 +162,7 @@ static Status run_print(Call *call) {
 const Builtin text_builtins[] = {
     {"print", "unknown x = none",
      "Prints a line. With further arguments, the first is a Java format such as `\"%.2f\"`.",
-     .run = run_print, HAS_EFFECT | IS_VARIADIC},
+     .run = run_print, HAS_EFFECT | ONLY_PRINTS | IS_VARIADIC},
     {"toString",
      "unknown target, int rows = 100, int cols = 100, int decimal = 3, boolean sparse = FALSE, "
      "string sep = ' ', string linesep = '\\n'",
