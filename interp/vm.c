@@ -62,6 +62,15 @@ static inline bool spend_turn(Vm *vm, const Instruction *first, const Instructio
     return vm_spend(vm, WORK_OF_AN_INSTRUCTION * (jump - first - jump->target + 1));
 }
 
+// A jump has no place of its own in the script.
+static inline const Instruction *nearest_placed(const Instruction *first,
+                                                const Instruction *instruction) {
+    while (instruction > first && !instruction->site.source) {
+        instruction--;
+    }
+    return instruction;
+}
+
 static Status test_condition(Vm *vm, const Code *code, const Instruction *branch, Value *registers,
                              int64_t *holds) {
     Value condition;
@@ -243,10 +252,7 @@ watch:
     }
     goto *direct[instruction->opcode];
 interrupted:
-    while (instruction > first && !instruction->site.source) { // a jump has no place of its own
-        instruction--;
-    }
-    return vm_fail_at(vm, instruction->site, "interrupted");
+    return vm_fail_at(vm, nearest_placed(first, instruction)->site, "interrupted");
 }
 
 Status vm_run_part(Vm *vm, const Code *code, Value *registers, int start, int end) {
