@@ -75,9 +75,7 @@ static Status apply_step(const Call *call, const CellStep *step, Value *values, 
     }
     Status status =
         run_apply(&(Call){call->vm, &instruction, operands, arity, result, call->error});
-    for (int i = 0; i < arity; i++) {
-        value_release(operands[i]);
-    }
+    value_release_all(operands, arity);
     return status;
 }
 

@@ -171,9 +171,7 @@ Status execute_instruction(Vm *vm, const Code *code, const Instruction *instruct
     if (status != STATUS_OK && assigns && taken > 0 && target->type == TYPE_NONE) {
         *target = value_take(&arguments[INDEXED]); // it is unchanged, and a session wants it back
     }
-    for (int i = 0; i < taken; i++) {
-        value_release(arguments[i]);
-    }
+    value_release_all(arguments, taken);
     for (int i = 0; i < slots; i++) {
         if (status == STATUS_OK && i < instruction->result_count) {
             value_put(&registers[instruction->results[i]], results[i]);

@@ -77,6 +77,12 @@ static inline void value_release(Value value) {
     }
 }
 
+static inline void value_release_all(const Value *values, int count) {
+    for (int i = 0; i < count; i++) {
+        value_release(values[i]);
+    }
+}
+
 // Moves a value out, leaving nothing.
 static inline Value value_take(Value *slot) {
     Value value = *slot;

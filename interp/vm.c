@@ -259,12 +259,6 @@ Status vm_run_part(Vm *vm, const Code *code, Value *registers, int start, int en
     return run(vm, code, registers, start, &code->instructions.items[end], 0, NULL);
 }
 
-static void release_all(Value *values, int count) {
-    for (int i = 0; i < count; i++) {
-        value_release(values[i]);
-    }
-}
-
 static Status load_constants(Vm *vm, const Code *code) {
     if (code->id >= vm->constant_sets) {
         int sets = 2 * code->id + 1;
@@ -290,7 +284,7 @@ static Status load_constants(Vm *vm, const Code *code) {
     if (status == STATUS_OK) {
         vm->constants[code->id] = values;
     } else if (values) {
-        release_all(values, count);
+        value_release_all(values, count);
         memory_free(values);
     }
     return status;
@@ -341,7 +335,7 @@ Status vm_call(Vm *vm, const Function *function, Value *arguments, int result_co
     if (status != STATUS_OK) {
         keep_registers(vm, code, registers);
     }
-    release_all(registers, register_count);
+    value_release_all(registers, register_count);
     memory_free(frame);
     if (status != STATUS_OK) {
         add_call_to_report(vm, function, site);
@@ -354,7 +348,7 @@ void vm_drop_constants(Vm *vm, int first_id) {
         if (vm->constants[id]) {
             const Code *code = vm_lock_compiler(vm)->queue.items[id]->code;
             vm_unlock_compiler(vm, STATUS_OK, (Site){0});
-            release_all(vm->constants[id], code->constants.count);
+            value_release_all(vm->constants[id], code->constants.count);
             memory_free(vm->constants[id]);
             vm->constants[id] = NULL;
         }

@@ -100,9 +100,7 @@ static Status slots_new(const Unit *unit, Slots *slots, Error *error) {
 }
 
 static void slots_free(Slots slots) {
-    for (int i = 0; i < slots.count; i++) {
-        value_release(slots.arguments[i]);
-    }
+    value_release_all(slots.arguments, slots.count);
     memory_free(slots.arguments);
 }
 

@@ -70,9 +70,7 @@ static Status follow(Tracer *tracer, Call *call, void *const *sources, void **ma
         status = guarded(export, translate_call,
                          &(Translation){export->draft, &seen, sources, .results = marks});
     }
-    for (int i = 0; i < call->count; i++) {
-        value_release(seen.arguments[i]);
-    }
+    value_release_all(seen.arguments, call->count);
     memory_free(seen.arguments);
     return status;
 }

@@ -56,9 +56,7 @@ static Status reverse_operand(Tape *tape, Record *record, int operand) {
     Value arguments[MAX_EINSUM_OPERANDS + 2] = {0};
     bool is_diagonal = false;
     if (gather_arguments(tape, record, operand, &is_diagonal, arguments) != STATUS_OK) {
-        for (int i = 0; i < record->operand_count; i++) {
-            value_release(arguments[i]);
-        }
+        value_release_all(arguments, record->operand_count);
         return STATUS_FAILED;
     }
     Value gradient = {0};

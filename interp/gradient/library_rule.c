@@ -268,9 +268,7 @@ static Status reverse_library(Tape *tape, Record *record) {
         }
         Value values[2 * MAX_RULE_VALUES] = {0};
         Status status = apply_with(tape, record, derivative, values, values + MAX_RULE_VALUES);
-        for (int j = 0; j < 2 * MAX_RULE_VALUES; j++) {
-            value_release(values[j]);
-        }
+        value_release_all(values, 2 * MAX_RULE_VALUES);
         TRY(status);
     }
     return STATUS_OK;

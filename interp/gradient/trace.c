@@ -218,9 +218,7 @@ static Status bind_entries(Call *call, const Builtin *bind, Value *list) {
     }
     Status status =
         follow_as(call->vm, (Instruction){OP_BUILTIN, .detail.builtin = bind}, parts, count, list);
-    for (int i = 0; i < count; i++) {
-        value_release(parts[i]);
-    }
+    value_release_all(parts, count);
     memory_free(parts);
     return status;
 }

@@ -109,9 +109,7 @@ Status share_registers(const Code *code, const Value *registers, Registers input
 
 void registers_free(const Code *code, Value *registers) {
     if (registers) {
-        for (int i = 0; i < code->register_names.count; i++) {
-            value_release(registers[i]);
-        }
+        value_release_all(registers, code->register_names.count);
         memory_free(registers - code->constants.count);
     }
 }

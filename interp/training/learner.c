@@ -55,9 +55,7 @@ Status learner_report(Call *call, Learner *learner, const Examples *examples, St
                       Value model, Value *report) {
     Value held[HELD_COUNT] = {[MODEL] = value_retain(model)};
     Status status = take_batches(call, learner, examples, stretch, held, report);
-    for (int i = 0; i < HELD_COUNT; i++) {
-        value_release(held[i]);
-    }
+    value_release_all(held, HELD_COUNT);
     Deferred *deferred = call->vm->context.deferred;
     if (status == STATUS_OK && deferred && deferred_finish(deferred, call->error) != STATUS_OK) {
         value_release(value_take(report)); // while its promises can be dropped
