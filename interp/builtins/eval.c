@@ -20,7 +20,7 @@ static Status collect_arguments(Call *call, Value *given) {
 
 static Status evaluate(Call *call, const List *given, Invocation *invocation) {
     static const List nothing_more;
-    TRY(invocation_find(call, given, invocation));
+    TRY(invocation_find(call, call->arguments[0], given, invocation));
     const Function *function = invocation->function;
     // A function of one list gets the list itself, unless that only wraps another.
     bool wraps_list = given->count == 1 && given->entries[0].value.type == TYPE_LIST;

@@ -78,7 +78,8 @@ static Status run_forward(Call *call, Invocation *invocation) {
 
 static Status differentiate(Call *call, Tape *tape, Invocation *invocation) {
     Vm *vm = call->vm;
-    TRY(invocation_find(call, call->arguments[ARGUMENTS].list, invocation));
+    TRY(invocation_find(call, call->arguments[FUNCTION], call->arguments[ARGUMENTS].list,
+                        invocation));
     TRY(invocation_bind(call, call->arguments[ARGUMENTS].list, invocation));
     TRY(trace_wanted(call, tape, invocation));
     vm->tracer = &tape->tracer;

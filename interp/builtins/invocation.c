@@ -52,13 +52,12 @@ static Status complete_argument(Call *call, const Function *function, Parameter 
     return STATUS_OK;
 }
 
-Status invocation_find(Call *call, const List *given, Invocation *invocation) {
+Status invocation_find(Call *call, Value name, const List *given, Invocation *invocation) {
     Function *function = NULL;
     bool takes_scalar =
         given->count > 0 && value_is_scalar(trace_contents(given->entries[0].value));
-    Status status =
-        compile_named_function(vm_lock_compiler(call->vm), call->arguments[0].string->chars,
-                               call->instruction->site, takes_scalar, &function);
+    Status status = compile_named_function(vm_lock_compiler(call->vm), name.string->chars,
+                                           call->instruction->site, takes_scalar, &function);
     TRY(vm_unlock_compiler(call->vm, status, call->instruction->site));
     int count = function->parameters.count;
     Value *values = memory_allocate_zeroed(count + function->results.count, sizeof(Value));
@@ -118,10 +117,9 @@ static Status visit_one(Call *call, Invocation *invocation, Value name, const ch
         return FAIL(call->error, "%s must hold names of parameters, not %s", option,
                     value_describe(name).text);
     }
-    for (int i = 0; i < function->parameters.count; i++) {
-        if (strcmp(function->parameters.items[i].name, name.string->chars) == 0) {
-            return visit(call, invocation, i, context);
-        }
+    int index = find_parameter(function->parameters, name.string->chars);
+    if (index >= 0) {
+        return visit(call, invocation, index, context);
     }
     return FAIL(call->error, "%s has no parameter named '%s'", function->name, name.string->chars);
 }

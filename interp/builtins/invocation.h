@@ -11,8 +11,8 @@ typedef struct Invocation {
     Value *arguments, *results;
 } Invocation;
 
-// Finds the function that the call's first argument names, in the version that suits `given`.
-Status invocation_find(Call *call, const List *given, Invocation *invocation);
+// Finds the function that the string `name` names, in the version that suits `given`.
+Status invocation_find(Call *call, Value name, const List *given, Invocation *invocation);
 
 // Entries go to the parameters by name or in order, and are converted to their types. Those that
 // are still unset get their defaults.

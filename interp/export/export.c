@@ -133,7 +133,8 @@ static Status trace_input(Call *call, Invocation *invocation, int index, void *c
 
 static Status trace_function(Export *export, Invocation *invocation) {
     Call *call = export->call;
-    TRY(invocation_find(call, call->arguments[ARGUMENTS].list, invocation));
+    TRY(invocation_find(call, call->arguments[FUNCTION], call->arguments[ARGUMENTS].list,
+                        invocation));
     TRY(invocation_bind(call, call->arguments[ARGUMENTS].list, invocation));
     const Function *function = invocation->function;
     if (call->arguments[INPUTS].type != TYPE_NONE) {

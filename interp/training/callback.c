@@ -46,9 +46,7 @@ static Status place_offers(Duty duty, Callback *callback, Error *error) {
 }
 
 Status callback_open(Call *call, Duty duty, Value name, Callback *callback) {
-    Call naming = *call;
-    naming.arguments = &name;
-    TRY(invocation_find(&naming, &no_more_arguments, &callback->invocation));
+    TRY(invocation_find(call, name, &no_more_arguments, &callback->invocation));
     const Function *function = callback->invocation.function;
     if (function->results.count != duties[duty].result_count ||
         (duty != DUTY_VALIDATE && function->results.items[0].type != TYPE_LIST)) {
