@@ -151,10 +151,5 @@ Status draft_write(const Draft *draft, const char *name, const char *path, Error
     }
     uint8_t *bytes = NEW_ARRAY(arena, uint8_t, size);
     onnx__model_proto__pack(model, bytes);
-    Sink sink;
-    Status status = sink_open(&sink, path, error);
-    status = status == STATUS_OK ? sink_write(&sink, (const char *)bytes, size, error) : status;
-    status = status == STATUS_OK ? sink_commit(&sink, NULL, false, error) : status;
-    sink_close(&sink);
-    return status;
+    return sink_write_file(path, (const char *)bytes, size, error);
 }

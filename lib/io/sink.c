@@ -303,3 +303,12 @@ void sink_close(Sink *sink) {
     text_free(&sink->pending);
     text_free(&sink->temporary);
 }
+
+Status sink_write_file(const char *path, const char *bytes, size_t length, Error *error) {
+    Sink sink;
+    Status status = sink_open(&sink, path, error);
+    status = status == STATUS_OK ? sink_write(&sink, bytes, length, error) : status;
+    status = status == STATUS_OK ? sink_commit(&sink, NULL, false, error) : status;
+    sink_close(&sink);
+    return status;
+}

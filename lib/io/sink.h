@@ -41,4 +41,7 @@ Status sink_commit_with(Sink *sink, const char *path, const Text *contents, bool
                         Error *error);
 void sink_close(Sink *sink); // removes what was not committed
 
+// All of these steps, for a file that is no data and is already in memory.
+Status sink_write_file(const char *path, const char *bytes, size_t length, Error *error);
+
 #endif

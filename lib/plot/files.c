@@ -29,19 +29,11 @@ static Status render(const Figure *figure, const char *path, Text *out, Error *e
     return module->render(page_metrics, draw, figure, out, error);
 }
 
-static Status fill(Sink *sink, const char *path, const Text *picture, Error *error) {
-    TRY(sink_open(sink, path, error));
-    TRY(sink_write(sink, picture->chars, picture->length, error));
-    return sink_commit(sink, NULL, false, error);
-}
-
 Status figure_save(const Figure *figure, const char *path, Error *error) {
     Text picture = {0};
     Status status = render(figure, path, &picture, error);
     if (status == STATUS_OK) {
-        Sink sink;
-        status = fill(&sink, path, &picture, error);
-        sink_close(&sink);
+        status = sink_write_file(path, picture.chars, picture.length, error);
     }
     text_free(&picture);
     return status;
