@@ -168,7 +168,7 @@ static Status merge_rank(Distributed *work, int rank) {
     Vm *vm = work->loop->vm;
     Text *packet = rank == vm->context.ranks->self ? &work->own : &work->received;
     TRY(packet_broadcast(vm->context.ranks, packet, rank, &vm->error));
-    Span rest = packet_contents(packet);
+    Span rest = text_span(packet);
     Span lines = unpack_span(&rest);
     TRY(vm_print(vm, &(Text){(char *)lines.begin, .length = span_length(lines)}, &vm->error));
     for (int i = 0; i < work->count; i++) {

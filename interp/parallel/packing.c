@@ -35,7 +35,7 @@ static void pack_frame(Text *packet, const Frame *frame) {
         pack_name(packet, field->imputed);
         pack_int(packet, field->distinct);
         pack_int(packet, column->type);
-        pack_span(packet, packet_contents(&column->heap));
+        pack_span(packet, text_span(&column->heap));
         text_add_bytes(packet, (const char *)column->slots, frame->shape.rows * sizeof(Slot));
         text_add_bytes(packet, (const char *)column->present, frame->shape.rows * sizeof(bool));
     }

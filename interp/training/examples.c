@@ -112,7 +112,7 @@ static Status exchange_rows(Delivery *delivery, Matrix *whole, Stretch held, Err
         if (step > 0) {
             TRY(packet_exchange(ranks, &delivery->outgoing, to, &delivery->incoming, from, error));
         }
-        Span contents = packet_contents(step > 0 ? &delivery->incoming : &delivery->outgoing);
+        Span contents = text_span(step > 0 ? &delivery->incoming : &delivery->outgoing);
         TRY(unpack_matrix(&contents, &delivery->pieces[from], error));
     }
     return STATUS_OK;

@@ -52,7 +52,7 @@ Status exchange_broadcast(const Exchange *exchange, int root, Value *value, Erro
     Status status = is_root ? pack_value(&packet, *value, error) : STATUS_OK;
     status = status == STATUS_OK ? packet_broadcast(exchange->ranks, &packet, root, error) : status;
     if (status == STATUS_OK) { // the root too, whose matrices should be stored as the others' are
-        Span contents = packet_contents(&packet);
+        Span contents = text_span(&packet);
         value_put(value, (Value){0});
         status = unpack_value(&contents, value, error);
     }

@@ -73,7 +73,7 @@ static Status exchange_pieces(Move *move, Error *error) {
         from = has_piece_for(move, from, self) ? from : -1;
         TRY(to < 0 ? STATUS_OK : pack_piece(move, to, error));
         TRY(packet_exchange(move->ranks, &move->outgoing, to, &move->incoming, from, error));
-        Span contents = packet_contents(&move->incoming);
+        Span contents = text_span(&move->incoming);
         TRY(from < 0 ? STATUS_OK : unpack_matrix(&contents, &move->pieces[from], error));
     }
     return STATUS_OK;

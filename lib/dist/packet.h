@@ -21,10 +21,6 @@ static inline int64_t unpack_int(Span *packet) {
     return integer;
 }
 
-static inline Span packet_contents(const Text *packet) {
-    return (Span){text_string(packet), text_string(packet) + packet->length};
-}
-
 void pack_span(Text *packet, Span span);
 Span unpack_span(Span *packet);
 

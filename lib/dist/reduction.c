@@ -52,7 +52,7 @@ static Status add_in_turn(const Partition *partition, Text *packet, Matrix **sum
         text_clear(packet);
         TRY(r == ranks->self ? pack_matrix(packet, partition->part, error) : STATUS_OK);
         TRY(packet_broadcast(ranks, packet, r, error));
-        Span contents = packet_contents(packet);
+        Span contents = text_span(packet);
         Matrix *addend = NULL;
         TRY(unpack_matrix(&contents, &addend, error));
         TRY(add_to(sum, addend, error));
