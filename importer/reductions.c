@@ -37,7 +37,9 @@ static Tensor reduced_middle(Script *script, const Tensor *tensor, const Sizes *
                             known(1));
 }
 
-Tensor reduced(Script *script, const Tensor *tensor, const Sizes *flags, const char *aggregate) {
+// `aggregate` is "Sums", "Means", "Maxs" or "Mins". The flagged axes stay, with size 1.
+static Tensor reduced(Script *script, const Tensor *tensor, const Sizes *flags,
+                      const char *aggregate) {
     Tensor x = *tensor;
     for (int end = x.shape.rank, first = end - 1; end > 0; end = first--) {
         Size flag = flags->at[first];

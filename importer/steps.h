@@ -39,8 +39,6 @@ Tensor padded(Script *script, const Tensor *tensor, int axis, Size before, Size 
 
 // In reductions.c. Each flag is 0 or 1.
 
-// `aggregate` is "Sums", "Means", "Maxs" or "Mins". The flagged axes stay, with size 1.
-Tensor reduced(Script *script, const Tensor *tensor, const Sizes *flags, const char *aggregate);
 Sizes flags_from(int first, int end, int rank);
 Sizes sizes_without(Script *script, const Sizes *sizes, const Sizes *flags, int flag_count);
 

@@ -109,7 +109,7 @@ Status ranks_exchange(Ranks *ranks, Parcel outgoing, Parcel incoming, Error *err
     return longer > 0 ? record(ranks, COLLECTIVE_EXCHANGE, outgoing.size, start) : STATUS_OK;
 }
 
-int64_t ranks_bytes_sent(const Ranks *ranks) {
+static int64_t ranks_bytes_sent(const Ranks *ranks) {
     int64_t bytes = 0;
     for (int i = 0; i < COLLECTIVE_COUNT; i++) {
         bytes += ranks->traffic[i].bytes;

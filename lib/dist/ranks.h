@@ -83,7 +83,6 @@ typedef struct Parcel {
 // Sends and receives at once. Unlike the rest, it involves only the ranks that it names.
 Status ranks_exchange(Ranks *ranks, Parcel outgoing, Parcel incoming, Error *error);
 
-int64_t ranks_bytes_sent(const Ranks *ranks);
 void ranks_report(const Ranks *ranks, Text *out); // for -stats
 
 #endif

@@ -42,7 +42,7 @@ Status frame_from_schema(const Description *description, Shape shape, Frame **re
                       description->path, shape.cols, col);
 }
 
-bool field_has_metadata(const FrameField *field) {
+static bool field_has_metadata(const FrameField *field) {
     return field->imputed || field->distinct > 0;
 }
 

@@ -12,7 +12,6 @@
 Status frame_from_schema(const Description *description, Shape shape, Frame **result, Error *error);
 
 bool frame_has_metadata(const Frame *frame);
-bool field_has_metadata(const FrameField *field);
 
 typedef enum Metadata { METADATA_IMPUTED, METADATA_DISTINCT } Metadata;
 

@@ -89,7 +89,7 @@ static Status add_record(Sequence *sequence, Record record, Error *error) {
     return STATUS_OK;
 }
 
-Status record_fail_damaged(const Record *record, Error *error) {
+static Status record_fail_damaged(const Record *record, Error *error) {
     return FAIL(error, "%s is cut short or damaged, in the block at byte %td", record->part->path,
                 record->value.begin - record->part->bytes.begin);
 }

@@ -30,7 +30,6 @@ typedef Status BlockReader(void *context, const Record *record, Cursor *value, E
 
 // Hands the record's value to `reader`, inflated. Fails unless that takes exactly all of it.
 Status record_read(const Record *record, BlockReader *reader, void *context, Error *error);
-Status record_fail_damaged(const Record *record, Error *error);
 
 typedef struct SequenceWriter {
     Sink *sink;
