@@ -61,28 +61,19 @@ static bool applies_by_cell(const Native *native, int argument_count) {
 }
 
 static const char *examine_call(const Examination *exam, const Expression *call) {
-    Compiler *compiler = exam->compiler;
-    const Module *module = exam->function->module;
-    Site site = module_site(module, call->offset);
-    module = call->alias ? module_by_alias(compiler, module, call->alias) : module;
-    LibraryFunction callee = {module ? map_get(&module->functions_by_name, call->name) : NULL,
-                              NULL};
-    if (!callee.general && !call->alias) {
-        const Native *native = native_builtin(compiler, call->name);
-        if (native && applies_by_cell(native, call->operands.count)) {
-            return NULL;
-        }
-        callee = native ? callee : library_function(compiler, call->name, site);
+    Callee callee = find_callee(exam->compiler, exam->function->module, call);
+    if (callee.native && applies_by_cell(callee.native, call->operands.count)) {
+        return NULL;
     }
-    if (!callee.general || callee.for_scalars) {
+    if (!callee.function || callee.for_scalars) {
         return OBSTACLE(exam, call->offset, "calls %s, which does not work by cell", call->name);
     }
     for (const Examination *outer = exam; outer; outer = outer->caller) {
-        if (outer->function == callee.general) {
+        if (outer->function == callee.function) {
             return OBSTACLE(exam, call->offset, "calls %s recursively", call->name);
         }
     }
-    return examine_function(exam, callee.general);
+    return examine_function(exam, callee.function);
 }
 
 static const char *examine_expression(const Examination *exam, const Expression *expression) {

@@ -281,14 +281,16 @@ const Native *native_builtin(Compiler *compiler, const char *name) {
 
 Callee find_callee(Compiler *compiler, const Module *module, const Expression *call) {
     const Module *owner = call->alias ? module_by_alias(compiler, module, call->alias) : module;
-    Callee callee = {owner ? map_get(&owner->functions_by_name, call->name) : NULL, NULL};
+    Callee callee = {.function = owner ? map_get(&owner->functions_by_name, call->name) : NULL};
     if (callee.function || call->alias) {
         return callee;
     }
     callee.native = native_builtin(compiler, call->name);
     if (!callee.native) {
-        callee.function =
-            library_function(compiler, call->name, module_site(module, call->offset)).general;
+        LibraryFunction found =
+            library_function(compiler, call->name, module_site(module, call->offset));
+        callee.function = found.general;
+        callee.for_scalars = found.for_scalars;
     }
     return callee;
 }

@@ -37,10 +37,11 @@ typedef struct Native {
 
 const Native *native_builtin(Compiler *compiler, const char *name); // NULL if there is none
 
-// What a call in `module` runs. At most one is set.
+// What a call in `module` runs: a function, a native builtin or neither.
 typedef struct Callee {
     Function *function;
     const Native *native;
+    Function *for_scalars; // as in LibraryFunction
 } Callee;
 
 Callee find_callee(Compiler *compiler, const Module *module, const Expression *call);
