@@ -53,8 +53,7 @@ static void defuse(Arena *arena, Statement *statement) {
     } else {
         Statement *block = make_if(maker, one);
         for (int i = 0; i < statement->targets.count; i++) {
-            const Expression *target = statement->targets.items[i];
-            target = target->kind == EXPRESSION_INDEX ? target->operands.items[INDEXED] : target;
+            const Expression *target = without_subscripts(statement->targets.items[i]);
             PUSH(arena, block->body, make_assignment(maker, target->name, one));
         }
         *statement = *block;

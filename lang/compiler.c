@@ -3,6 +3,7 @@
 #include "lang/graph.h"
 #include "lang/modules.h"
 #include "lang/names.h"
+#include "lang/tree.h"
 #include "lang/unsupported.h"
 
 #include <string.h>
@@ -149,15 +150,11 @@ Status compile_library_function(Compiler *compiler, const char *path, const char
 
 static Function *new_default_getter(Arena *arena, const Function *function,
                                     const Parameter *parameter) {
-    Expression *target = NEW(arena, Expression);
-    *target = (Expression){EXPRESSION_VARIABLE, parameter->offset, .name = parameter->name};
-    Statement *assignment = NEW(arena, Statement);
-    *assignment = (Statement){STATEMENT_ASSIGN, parameter->offset, .value = parameter->fallback};
-    PUSH(arena, assignment->targets, target);
     Function *getter = NEW(arena, Function);
     *getter = (Function){function->name, parameter->offset, .module = function->module};
     PUSH(arena, getter->results, *parameter);
-    PUSH(arena, getter->body, assignment);
+    PUSH(arena, getter->body,
+         make_assignment((Maker){arena, parameter->offset}, parameter->name, parameter->fallback));
     return getter;
 }
 

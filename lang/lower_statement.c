@@ -4,7 +4,7 @@
 static void assign_target(Lowering *lowering, const Statement *statement, const Expression *target,
                           Node *value) {
     bool is_indexed = target->kind == EXPRESSION_INDEX;
-    const Expression *name = is_indexed ? target->operands.items[INDEXED] : target;
+    const Expression *name = without_subscripts(target);
     Node *operands[INDEX_OPERANDS + 1] = {0};
     if (is_indexed) {
         lower_subscripts(lowering, target, operands);

@@ -219,11 +219,9 @@ static Parameters parse_parameters(Parser *parser, bool are_distinct) {
         Parameter parameter = {.type = parse_type(parser)};
         parameter.offset = parser->token->offset;
         parameter.name = parser_name(parser, "a name");
-        for (int i = 0; are_distinct && i < parameters.count; i++) {
-            if (strcmp(parameters.items[i].name, parameter.name) == 0) {
-                FAIL_AT(parser->arena->failure, site_of(parser, parameter.offset),
-                        "there are two parameters named '%s'", parameter.name);
-            }
+        if (are_distinct && find_parameter(parameters, parameter.name) >= 0) {
+            FAIL_AT(parser->arena->failure, site_of(parser, parameter.offset),
+                    "there are two parameters named '%s'", parameter.name);
         }
         parameter.fallback = parser_accept(parser, "=") ? parse_expression(parser) : NULL;
         PUSH(parser->arena, parameters, parameter);

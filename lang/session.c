@@ -134,8 +134,7 @@ static void note_targets(void *context, Statement *statement) {
     Survey *survey = context;
     survey->has_loop |= statement->kind == STATEMENT_FOR || statement->kind == STATEMENT_WHILE;
     for (int i = 0; i < statement->targets.count; i++) {
-        const Expression *target = statement->targets.items[i];
-        target = target->kind == EXPRESSION_INDEX ? target->operands.items[INDEXED] : target;
+        const Expression *target = without_subscripts(statement->targets.items[i]);
         if (find_parameter(survey->function->results, target->name) < 0) {
             PUSH(&survey->compiler->arena, survey->function->results,
                  (Parameter){.name = target->name, .offset = target->offset});

@@ -35,6 +35,11 @@ typedef struct Expression {
     ARRAY(struct Expression *) operands;
 } Expression;
 
+// `X` of `X[i, j]`; any other expression stands for itself.
+static inline const Expression *without_subscripts(const Expression *expression) {
+    return expression->kind == EXPRESSION_INDEX ? expression->operands.items[INDEXED] : expression;
+}
+
 typedef enum StatementKind {
     STATEMENT_ASSIGN, // a bare call assigns to no targets
     STATEMENT_IF,

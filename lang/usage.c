@@ -1,5 +1,6 @@
 #include "lang/usage.h"
 
+#include "lang/tree.h"
 #include "lib/base/integers.h"
 
 #include <string.h>
@@ -40,7 +41,7 @@ static Usage *note_use(Analysis *analysis, const Expression *variable) {
 static void note_access(Analysis *analysis, const Expression *expression, bool writes) {
     bool is_indexed = expression->kind == EXPRESSION_INDEX;
     Expression *const *operands = expression->operands.items;
-    const Expression *subject = is_indexed ? operands[INDEXED] : expression;
+    const Expression *subject = without_subscripts(expression);
     bool is_variable = subject->kind == EXPRESSION_VARIABLE;
     if (asks_size(analysis, expression)) {
         note_use(analysis, operands[0])->is_measured = true;
@@ -48,10 +49,8 @@ static void note_access(Analysis *analysis, const Expression *expression, bool w
     }
     if (calls(analysis, expression, "exists") && expression->operands.count == 1 &&
         operands[0]->constant.type == TYPE_STRING) {
-        Expression *named = NEW(analysis->arena, Expression);
-        *named = (Expression){EXPRESSION_VARIABLE, operands[0]->offset,
-                              .name = operands[0]->constant.string};
-        note_access(analysis, named, false);
+        Maker maker = {analysis->arena, operands[0]->offset};
+        note_access(analysis, make_variable(maker, operands[0]->constant.string), false);
     }
     if (is_variable) {
         Usage *usage = note_use(analysis, subject);
@@ -107,7 +106,7 @@ static void note_reduction(const Analysis *analysis, const Statement *statement,
 
 static void note_write(Analysis *analysis, const Statement *statement, const Expression *target) {
     bool is_indexed = target->kind == EXPRESSION_INDEX;
-    const Expression *variable = is_indexed ? target->operands.items[INDEXED] : target;
+    const Expression *variable = without_subscripts(target);
     Usage *usage = usage_of(analysis, variable->name);
     if (usage->whole_writes + usage->part_writes + usage->accumulations == 0) {
         usage->first_write = variable->offset;
