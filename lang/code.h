@@ -114,4 +114,7 @@ const char *instruction_name(const Instruction *instruction);
 // The listing that -explain shows.
 void code_explain(const Code *code, Text *out);
 
+// One wording, whether the compiler, the VM or a call by name finds it out.
+#define UNSET_RESULT_FORMAT "%s did not set its result '%s'"
+
 #endif

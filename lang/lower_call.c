@@ -178,9 +178,8 @@ static void inline_call(Lowering *lowering, const Expression *call, const Functi
     for (int i = 0; i < count; i++) {
         results[i] = scope_result(lowering, &function->results.items[i]);
         if (node_is_omitted(results[i])) { // never assigned: as a variable, it fails when used
-            const char *name =
-                arena_format(&lowering->compiler->arena, "%s did not set its result '%s'",
-                             function->name, function->results.items[i].name);
+            const char *name = arena_format(&lowering->compiler->arena, UNSET_RESULT_FORMAT,
+                                            function->name, function->results.items[i].name);
             results[i] = variable_value(lowering, new_variable(lowering, name));
         }
     }

@@ -133,7 +133,7 @@ static Status list_results(const Unit *unit, const Value *results, Value *list, 
         } else if (!unit->callee) {
             return FAIL(error, "this has not been set");
         } else if (unit->needs_every_result) {
-            return FAIL(error, "%s did not set its result '%s'", unit->callee->name, name);
+            return FAIL(error, UNSET_RESULT_FORMAT, unit->callee->name, name);
         }
     }
     return value_fetch(list, error);

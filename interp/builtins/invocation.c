@@ -86,7 +86,7 @@ Status invocation_run(Call *call, Invocation *invocation, int count) {
     for (int i = 0; i < count; i++) {
         TRY(value_await(&results[i], call->error));
         if (results[i].type == TYPE_NONE) {
-            return FAIL(call->error, "%s did not set its result '%s'", function->name,
+            return FAIL(call->error, UNSET_RESULT_FORMAT, function->name,
                         function->results.items[i].name);
         }
     }

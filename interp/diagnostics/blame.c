@@ -187,11 +187,11 @@ Status blame_unset(Vm *vm, const Code *code, const Instruction *reader, int32_t 
         }
         if (opcode == OP_CALL) {
             const Function *function = earlier->detail.function;
-            return FAIL(&vm->error, "%s did not set its result '%s'", function->name,
+            return FAIL(&vm->error, UNSET_RESULT_FORMAT, function->name,
                         function->results.items[result].name);
         }
         if (opcode == OP_CAST && earlier->detail.cast.is_result) {
-            return FAIL(&vm->error, "%s did not set its result '%s'", earlier->detail.cast.owner,
+            return FAIL(&vm->error, UNSET_RESULT_FORMAT, earlier->detail.cast.owner,
                         earlier->detail.cast.name);
         }
         index = opcode == OP_MOVE ? earlier->operands[0].index : -1;
