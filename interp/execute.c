@@ -2,8 +2,8 @@
 // at its last use can be overwritten in place.
 #include "interp/builtins/builtins.h"
 #include "interp/convert.h"
+#include "interp/distributed/job.h"
 #include "interp/gradient/trace.h"
-#include "interp/parallel/job.h"
 #include "lib/base/clock.h"
 #include "lib/base/interrupt.h"
 #include "lib/base/memory.h"

@@ -3,7 +3,7 @@
 #include "interp/api/installation.h"
 #include "interp/api/interpreter.h"
 #include "interp/builtins/builtins.h"
-#include "interp/parallel/job.h"
+#include "interp/distributed/job.h"
 #include "interp/show.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"

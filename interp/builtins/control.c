@@ -1,7 +1,7 @@
 // Conversions, stopping and the clock, and what loops and exists need at run time.
 #include "interp/builtins/builtins.h"
 #include "interp/convert.h"
-#include "interp/parallel/job.h"
+#include "interp/distributed/job.h"
 
 #include <math.h>
 

@@ -3,8 +3,8 @@
 #include "interp/api/interpreter.h"
 #include "interp/builtins/builtins.h"
 #include "interp/convert.h"
+#include "interp/distributed/job.h"
 #include "interp/list.h"
-#include "interp/parallel/job.h"
 #include "lib/base/integers.h"
 #include "lib/plot/figure.h"
 

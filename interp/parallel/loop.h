@@ -40,7 +40,7 @@ Status start_partial(Vm *worker, CellFunction reduction, Value whole, Value *par
 Status merge_partial(Vm *vm, const LoopPlan *plan, CellFunction reduction, Value *merged,
                      Value *partial);
 
-// distribute.c: has each rank of a job `run` its share of the turns, or declines.
+// distributed/distribute.c: has each rank of a job `run` its share of the turns, or declines.
 typedef Status LoopRunner(ActiveLoop *loop);
 Status loop_distribute(ActiveLoop *loop, LoopRunner *run);
 

@@ -1,6 +1,6 @@
 #include "interp/training/exchange.h"
 
-#include "interp/parallel/packing.h"
+#include "interp/distributed/packing.h"
 #include "interp/training/reports.h"
 
 static Status agree_on_length(Exchange *exchange, Value report, Error *error) {

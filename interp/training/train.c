@@ -4,9 +4,9 @@
 //
 // In a job there is no server. Each rank has some of the workers and a copy of the model, to which
 // it applies the same merged reports as the others.
+#include "interp/distributed/job.h"
 #include "interp/list.h"
 #include "interp/parallel/crew.h"
-#include "interp/parallel/job.h"
 #include "interp/training/exchange.h"
 #include "interp/training/learner.h"
 #include "interp/training/reports.h"

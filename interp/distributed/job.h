@@ -1,6 +1,6 @@
 // An interpreter's part in an MPI job. Every rank runs the whole script, in step with the others.
-#ifndef GRAM_INTERP_PARALLEL_JOB_H
-#define GRAM_INTERP_PARALLEL_JOB_H
+#ifndef GRAM_INTERP_DISTRIBUTED_JOB_H
+#define GRAM_INTERP_DISTRIBUTED_JOB_H
 
 #include "interp/vm.h"
 #include "lib/dist/partition.h"

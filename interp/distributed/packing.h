@@ -1,6 +1,6 @@
 // Values in packets, for sending to other ranks.
-#ifndef GRAM_INTERP_PARALLEL_PACKING_H
-#define GRAM_INTERP_PARALLEL_PACKING_H
+#ifndef GRAM_INTERP_DISTRIBUTED_PACKING_H
+#define GRAM_INTERP_DISTRIBUTED_PACKING_H
 
 #include "interp/value.h"
 #include "lib/dist/packet.h"

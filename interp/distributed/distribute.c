@@ -1,9 +1,9 @@
 // parfor over the ranks. Each runs its share of the turns alone, on its own threads or GPU. Then
 // each in order tells all what it printed and wrote, so that they end up with the same variables.
+#include "interp/distributed/job.h"
+#include "interp/distributed/packing.h"
 #include "interp/list.h"
-#include "interp/parallel/job.h"
 #include "interp/parallel/loop.h"
-#include "interp/parallel/packing.h"
 #include "interp/parallel/results.h"
 #include "lib/base/memory.h"
 #include "lib/matrix/format.h"

@@ -1,4 +1,4 @@
-#include "interp/parallel/packing.h"
+#include "interp/distributed/packing.h"
 
 #include "interp/list.h"
 #include "lib/base/memory.h"

@@ -1,4 +1,4 @@
-#include "interp/parallel/job.h"
+#include "interp/distributed/job.h"
 
 #include "include/gram.h"
 #include "lib/base/clock.h"
