@@ -1,13 +1,10 @@
 #include "lang/cell_function.h"
 
 #include "lang/modules.h"
-
-#include <string.h>
+#include "lang/name_set.h"
 
 // Every call is expanded, so functions that each call the next twice need a bound.
 enum { MAX_EXPANDED_TOKENS = 20000 };
-
-typedef ARRAY(const char *) Names;
 
 // The examination of one function, on behalf of its callers.
 typedef struct Examination {
@@ -30,21 +27,6 @@ static const char *obstacle_at(const Examination *exam, uint32_t offset, const c
 
 #define OBSTACLE(exam, offset, ...) \
     obstacle_at(exam, offset, arena_format(&(exam)->compiler->scratch, __VA_ARGS__))
-
-static bool contains(Names names, const char *name) {
-    for (int i = 0; i < names.count; i++) {
-        if (strcmp(names.items[i], name) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static void add_name(Arena *arena, Names *names, const char *name) {
-    if (!contains(*names, name)) {
-        PUSH(arena, *names, name);
-    }
-}
 
 static bool applies_by_cell(const Native *native, int argument_count) {
     switch (native->builtin->form) {
@@ -83,7 +65,7 @@ static const char *examine_expression(const Examination *exam, const Expression 
         return expression->constant.type == TYPE_STRING ? OBSTACLE(exam, offset, "uses a string")
                                                         : NULL;
     case EXPRESSION_VARIABLE:
-        return contains(exam->certain, expression->name) || expression->constant.type != TYPE_NONE
+        return has_name(exam->certain, expression->name) || expression->constant.type != TYPE_NONE
                    ? NULL
                    : OBSTACLE(exam, offset, "reads '%s', which may be unset", expression->name);
     case EXPRESSION_PRODUCT:
@@ -107,7 +89,7 @@ static const char *examine_assignment(Examination *exam, const Statement *assign
         const Expression *target = assignment->targets.items[i];
         if (target->kind == EXPRESSION_INDEX || assignment->accumulates) {
             obstacle = examine_expression(exam, target);
-        } else if (target->constant.type != TYPE_NONE && !contains(exam->certain, target->name)) {
+        } else if (target->constant.type != TYPE_NONE && !has_name(exam->certain, target->name)) {
             obstacle = OBSTACLE(exam, target->offset, "hides the constant %s", target->name);
         } else {
             add_name(&exam->compiler->scratch, &exam->certain, target->name);
@@ -130,7 +112,7 @@ static const char *examine_if(Examination *exam, const Statement *statement) {
         obstacle = examine_statements(&sides[i], i == 0 ? statement->body : statement->otherwise);
     }
     for (int i = exam->certain.count; !obstacle && i < sides[0].certain.count; i++) {
-        if (contains(sides[1].certain, sides[0].certain.items[i])) {
+        if (has_name(sides[1].certain, sides[0].certain.items[i])) {
             PUSH(arena, exam->certain, sides[0].certain.items[i]);
         }
     }
@@ -178,7 +160,7 @@ static const char *examine_function(const Examination *caller, const Function *f
     for (int i = 0; !obstacle && i < function->results.count; i++) {
         const Parameter *result = &function->results.items[i];
         obstacle =
-            contains(exam.certain, result->name)
+            has_name(exam.certain, result->name)
                 ? examine_declaration(&exam, result)
                 : OBSTACLE(&exam, result->offset,
                            "declares the result '%s', which some path leaves unset", result->name);

@@ -3,6 +3,7 @@
 #define GRAM_LANG_DEPENDENCE_H
 
 #include "lang/loop_plan.h"
+#include "lang/name_set.h"
 #include "lang/syntax.h"
 
 typedef enum WriteKind {
@@ -26,8 +27,6 @@ typedef struct LoopWrite {
     const char *obstacle; // why it is ROLE_CARRIED
     bool may_fuse;        // the cells that it really touches may yet allow a fused loop
 } LoopWrite;
-
-typedef ARRAY(const char *) Names;
 
 typedef struct Dependences {
     ARRAY(LoopWrite) writes; // every variable that the body sets, but for the loop's own

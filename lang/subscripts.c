@@ -267,15 +267,6 @@ static bool differ_along(Proof *proof, const Expression *a, const Expression *b,
     return ranges_stay_apart(stride, reach, other_reach);
 }
 
-static void add_name(Arena *arena, Names *names, const char *name) {
-    for (int i = 0; i < names->count; i++) {
-        if (strcmp(names->items[i], name) == 0) {
-            return;
-        }
-    }
-    PUSH(arena, *names, name);
-}
-
 static void keep_assumptions(const Proof *proof) {
     Analysis *analysis = proof->analysis;
     for (int i = 0; i < proof->assumed.count; i++) {
