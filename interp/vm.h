@@ -59,6 +59,11 @@ Status vm_fail_at(Vm *vm, Site site, const char *message);
 
 Status vm_fail_to_compile(Vm *vm, Site site); // with the compiler's failure
 
+static inline void vm_forget_failure(Vm *vm) {
+    text_clear(&vm->report);
+    vm->reported_calls = 0;
+}
+
 // Workers share the compiler, so these enclose compiling on demand. The second reports a failure.
 Compiler *vm_lock_compiler(Vm *vm);
 Status vm_unlock_compiler(Vm *vm, Status status, Site site);

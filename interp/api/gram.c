@@ -140,8 +140,7 @@ Run run_begin(Gram *gram) {
     Run run = {gram, current_interrupt, gram->compiler.script, vm->stats ? clock_nanoseconds() : 0,
                c_locale_enter()};
     gram->host_locale = run.outer_locale;
-    text_clear(&vm->report);
-    vm->reported_calls = 0;
+    vm_forget_failure(vm);
     interrupt_clear(&gram->interrupt);
     current_interrupt = &gram->interrupt;
     return run;

@@ -22,8 +22,7 @@ static Status ask_host(Call *call, Gram *gram) {
     bool goes_on = gram->options.breakpoint(gram->options.context, gram, text_string(&place));
     uselocale(locale);
     text_free(&place);
-    text_clear(&call->vm->report); // of any failure at the prompt
-    call->vm->reported_calls = 0;
+    vm_forget_failure(call->vm); // of any failure at the prompt
     interrupt_clear(&gram->interrupt);
     return goes_on ? STATUS_OK : FAIL(call->error, "stopped at a breakpoint");
 }

@@ -203,8 +203,7 @@ static Status export_model(Export *export) {
     }
     call->results[0] = boolean_value(export->is_written);
     if (!export->is_written) {
-        text_clear(&call->vm->report); // the function need not work on other sizes
-        call->vm->reported_calls = 0;
+        vm_forget_failure(call->vm); // the function need not work on other sizes
         TRY(trace_into(export, &export->traces[1], false));
         export->batches[0] = export->batches[1] = INT64_MAX; // no size is a multiple of this
         TRY(guarded(export, merge_and_write, NULL));

@@ -60,8 +60,7 @@ static Status run_together(Vm *vm, Overlap *overlap) {
     }
     // Nothing has changed, and one after the other they may find the memory that they lacked.
     if (status != STATUS_OK && !group->effects.prints) {
-        text_clear(&vm->report);
-        vm->reported_calls = 0;
+        vm_forget_failure(vm);
         return STATUS_DECLINED;
     }
     return status;
