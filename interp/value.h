@@ -58,6 +58,11 @@ static inline double value_real(Value number) {
     return scalar_real(value_number(number));
 }
 
+// As a script sees it: a number that is still on its way from a device is a double.
+static inline Type value_apparent_type(Value value) {
+    return value.type == TYPE_PENDING ? TYPE_DOUBLE : value.type;
+}
+
 static inline bool value_is_scalar(Value value) {
     return type_is_number(value.type) || value.type == TYPE_STRING;
 }
@@ -107,5 +112,12 @@ Status string_append(Value *string, const char *chars, size_t length, Error *err
 // The result of a whole-matrix aggregate, which it takes over: a double, or pending on a device.
 Value aggregate_value(Matrix *one_cell);
 Status value_await(Value *value, Error *error); // a pending value becomes a double
+
+// Brings a matrix or a pending value to the host. It does not look inside a list.
+static inline Status value_to_host(Value *value, Error *error) {
+    return value->type == TYPE_MATRIX    ? matrix_to_host(value->matrix, error)
+           : value->type == TYPE_PENDING ? value_await(value, error)
+                                         : STATUS_OK;
+}
 
 #endif

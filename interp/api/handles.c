@@ -22,8 +22,7 @@ Status value_fetch(Value *value, Error *error) {
     for (int64_t i = 0; value->type == TYPE_LIST && i < value->list->count; i++) {
         TRY(value_fetch(&value->list->entries[i].value, error));
     }
-    return value->type == TYPE_MATRIX ? matrix_to_host(value->matrix, error)
-                                      : value_await(value, error);
+    return value_to_host(value, error);
 }
 
 GramValue *gram_boolean(bool truth) {

@@ -64,7 +64,7 @@ Status session_set(Session *session, const char *name, Value value, Error *error
         index = session->count;
         TRY(add_variable(session, name, error));
     }
-    session->variables[index].type = value.type == TYPE_PENDING ? TYPE_DOUBLE : value.type;
+    session->variables[index].type = value_apparent_type(value);
     value_put(&session->values[index], value_retain(value));
     return STATUS_OK;
 }

@@ -36,8 +36,7 @@ static Status evaluate(Call *call, const List *given, Invocation *invocation) {
     }
     TRY(invocation_run(call, invocation, 1));
     call->results[0] = value_take(invocation->results);
-    Type type = trace_contents(call->results[0]).type;
-    bool is_number = type_is_number(type) || type == TYPE_PENDING;
+    bool is_number = type_is_number(value_apparent_type(trace_contents(call->results[0])));
     return trace_cast(call->vm, call->results, is_number ? TYPE_MATRIX : TYPE_NONE);
 }
 

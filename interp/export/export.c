@@ -47,11 +47,6 @@ static void translate_call(Export *export, void *context) {
     translate(translation);
 }
 
-static Status fetch(Value *value, Error *error) {
-    TRY(value_await(value, error));
-    return value->type == TYPE_MATRIX ? matrix_to_host(value->matrix, error) : STATUS_OK;
-}
-
 static Status follow(Tracer *tracer, Call *call, void *const *sources, void **marks) {
     Export *export = (Export *)tracer;
     Call seen = *call;
@@ -64,7 +59,7 @@ static Status follow(Tracer *tracer, Call *call, void *const *sources, void **ma
     }
     Status status = run_instruction(call);
     for (int i = 0; i < call->count && status == STATUS_OK; i++) {
-        status = fetch(&seen.arguments[i], call->error);
+        status = value_to_host(&seen.arguments[i], call->error);
     }
     if (status == STATUS_OK) {
         status = guarded(export, translate_call,

@@ -145,7 +145,7 @@ Status tape_take(Tape *tape, Link *link, Value *value) {
 }
 
 static void describe(Node *node, Value value) {
-    node->type = value.type == TYPE_PENDING ? TYPE_DOUBLE : value.type;
+    node->type = value_apparent_type(value);
     int64_t side = value.type != TYPE_NONE;
     node->shape = value.type == TYPE_MATRIX ? value.matrix->shape : (Shape){side, side};
 }

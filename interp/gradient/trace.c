@@ -166,8 +166,7 @@ static Status follow_as(Vm *vm, Instruction instruction, Value *arguments, int c
 }
 
 static bool has_type(Value value, Type type) {
-    Type own = trace_contents(value).type;
-    return (own == TYPE_PENDING ? TYPE_DOUBLE : own) == type;
+    return value_apparent_type(trace_contents(value)) == type;
 }
 
 Status trace_cast(Vm *vm, Value *value, Type type) {
@@ -185,8 +184,7 @@ Status trace_cast(Vm *vm, Value *value, Type type) {
 }
 
 static bool is_number(Value value) {
-    Type type = trace_contents(value).type;
-    return type_is_number(type) || type == TYPE_PENDING;
+    return type_is_number(value_apparent_type(trace_contents(value)));
 }
 
 static bool is_one_number(Value value) {

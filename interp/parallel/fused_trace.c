@@ -281,12 +281,6 @@ static Status trace_body(Trace *trace) {
     return STATUS_OK;
 }
 
-static Status fetch(Value *value, Error *error) {
-    return value->type == TYPE_MATRIX    ? matrix_to_host(value->matrix, error)
-           : value->type == TYPE_PENDING ? value_await(value, error)
-                                         : STATUS_OK;
-}
-
 // The first terms are the counter, and then the reduced variables.
 static Status bind_variables(Trace *trace) {
     const ActiveLoop *loop = trace->loop;
@@ -301,13 +295,13 @@ static Status bind_variables(Trace *trace) {
     trace->term_in[counter - loop->registers] = 0;
     for (int i = 0; i < plan->inputs.count; i++) {
         Value *value = &loop->registers[plan->inputs.items[i]];
-        TRY(is_stand_in(*value) ? STATUS_DECLINED : fetch(value, error));
+        TRY(is_stand_in(*value) ? STATUS_DECLINED : value_to_host(value, error));
     }
     for (int i = 0; i < plan->variables.count; i++) {
         const LoopVariable *variable = &plan->variables.items[i];
         Value *value = &loop->registers[variable->home];
         if (variable->role == ROLE_REDUCED) {
-            TRY(fetch(value, error));
+            TRY(value_to_host(value, error));
             trace->term_in[variable->home] = (int8_t)add_value(trace, TERM_CARRIED, *value);
         } else if (variable->role != ROLE_PRIVATE) {
             TRY(own_cells(value, error));

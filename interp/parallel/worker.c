@@ -65,8 +65,7 @@ Status settle_value(Value *value, Error *error) {
         TRY(settle_value(&value->list->entries[i].value, error));
     }
     if (value->type != TYPE_MATRIX || value->matrix->values->host_valid) {
-        return value->type == TYPE_MATRIX ? matrix_to_host(value->matrix, error)
-                                          : value_await(value, error);
+        return value_to_host(value, error);
     }
     const Matrix *matrix = value->matrix;
     bool is_promise = partition_of(matrix)
