@@ -228,7 +228,7 @@ int main(int count, char **arguments) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(scripts_end_cleanly, enter_folder, leave_folder),
         cmocka_unit_test_setup_teardown(an_import_ends_cleanly, enter_folder, leave_folder),
-        cmocka_unit_test(a_session_lives_on),
+        cmocka_unit_test_setup_teardown(a_session_lives_on, enter_folder, leave_folder),
     };
     if (device != GRAM_DEVICE_CPU) {
         cmocka_set_skip_filter("an_import*");
