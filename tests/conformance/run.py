@@ -183,7 +183,7 @@ def main() -> int:
     parser.add_argument("--device", help=f"run on this device, or exit {SKIPPED} if it is absent")
     parser.add_argument("command")
     parser.add_argument("names", nargs="*")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
 
     program, *flags = shlex.split(options.command)
     command = [str(Path(shutil.which(program) or program).absolute()), *flags]
