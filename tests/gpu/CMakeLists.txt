@@ -3,7 +3,7 @@
 set(GRAM_TEST_CACHE ${PROJECT_BINARY_DIR}/cache CACHE PATH "For compiled kernels; builds may share it")
 set(GPU_TEST_ENVIRONMENT XDG_CACHE_HOME=${GRAM_TEST_CACHE} POCL_WORK_GROUP_SPECIALIZATION=0
     ASAN_OPTIONS=intercept_tls_get_addr=0
-    LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/driver_leaks.txt:print_suppressions=0)
+    LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/foreign_leaks.txt:print_suppressions=0)
 set(GPU_TEST_ENVIRONMENT ${GPU_TEST_ENVIRONMENT} PARENT_SCOPE)
 
 add_library(gpu_rig STATIC rig.c)
