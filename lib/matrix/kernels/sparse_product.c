@@ -49,15 +49,22 @@ ALWAYS_INLINE void gather_span(Span span, Csr csr, Range rows, SparseDense produ
     }
 }
 
-static void gather_vector(Csr csr, Range rows, const real *vector, real *out) {
-    // With an entry or so in each row, as when rows are selected, prefetching only costs time.
-    bool prefetches = csr.starts[rows.end] - csr.starts[rows.first] > rows.end - rows.first;
+ALWAYS_INLINE void dot_rows(Csr csr, Range rows, const real *vector, real *out, bool prefetches) {
     for (int64_t row = rows.first; row < rows.end; row++) {
         if (prefetches) {
             prefetch_entries(csr, row);
         }
         real sum = dot_row(csr, row, vector, false);
         out[row] = isnan(sum) ? dot_row(csr, row, vector, true) : sum;
+    }
+}
+
+// With an entry or so in each row, as when rows are selected, prefetching only costs time.
+static void gather_vector(Csr csr, Range rows, const real *vector, real *out) {
+    if (csr.starts[rows.end] - csr.starts[rows.first] > rows.end - rows.first) {
+        dot_rows(csr, rows, vector, out, true);
+    } else {
+        dot_rows(csr, rows, vector, out, false);
     }
 }
 
