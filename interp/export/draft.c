@@ -1,5 +1,6 @@
 #include "interp/export/draft.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { SHARED_CELLS = 16 }; // equal constants of this size become one, as for weights in a loop
@@ -47,19 +48,19 @@ Item *draft_with(Draft *draft, Item *node, Attribute attribute) {
     return node;
 }
 
-static float cell_of(Value value, int64_t index) {
+static double cell_of(Value value, int64_t index) {
     if (value.type != TYPE_MATRIX) {
-        return (float)value_real(value);
+        return value_real(value);
     }
     int64_t cols = value.matrix->shape.cols;
-    return (float)matrix_get(value.matrix, index / cols, index % cols);
+    return matrix_get(value.matrix, index / cols, index % cols);
 }
 
 static bool holds(const Item *item, Value value, Integers shape) {
     bool is_same = item->kind == ITEM_FLOATS && item->numbers.count == shape.count &&
                    memcmp(item->numbers.items, shape.items, shape.count * sizeof(int64_t)) == 0;
     for (int64_t i = 0, count = integers_product(shape); is_same && i < count; i++) {
-        is_same = item->cells[i] == cell_of(value, i);
+        is_same = item->cells[i] == (float)cell_of(value, i);
     }
     return is_same;
 }
@@ -78,7 +79,11 @@ Item *draft_constant(Draft *draft, Value value, Integers shape) {
     }
     float *cells = NEW_ARRAY(draft->arena, float, count);
     for (int64_t i = 0; i < count; i++) {
-        cells[i] = cell_of(value, i);
+        double cell = cell_of(value, i);
+        cells[i] = (float)cell;
+        if (isinf(cells[i]) && !isinf(cell)) {
+            REFUSE(draft, "the constant %g is too large for the model's float32", cell);
+        }
     }
     return draft_add(draft, (Item){ITEM_FLOATS, .numbers = shape, .cells = cells});
 }

@@ -211,9 +211,11 @@ static Status export_model(Export *export) {
 }
 
 Status run_export(Call *call) {
-    Export export = {{follow, "exportONNX cannot follow a decision that depends on an input: use "
-                              "ifelse on matrices or numbers"},
-                     .call = call};
+    Export export = {
+        {follow, .against_decisions =
+                     "exportONNX cannot follow a decision that depends on an input: use "
+                     "ifelse on matrices or numbers"},
+        .call = call};
     export.arena.failure = &export.failure;
     Status status = export_model(&export);
     arena_free(&export.arena);

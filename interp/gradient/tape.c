@@ -258,7 +258,7 @@ static Status follow(Tracer *tracer, Call *call, void *const *sources, void **ma
 }
 
 Tape tape_new(Vm *vm) {
-    return (Tape){{follow, NULL}, .vm = vm};
+    return (Tape){{.follow = follow}, .vm = vm};
 }
 
 void tape_free(Tape *tape) {

@@ -347,7 +347,25 @@ static Status trace_builtin(Call *call) {
     return call->arguments[0].type == TYPE_LIST ? trace_list_builtin(call) : follow(call);
 }
 
+static Status note_written(void *tracer, Value *leaf) {
+    ((Tracer *)tracer)->has_written |= leaf->type == TYPE_TRACED;
+    return STATUS_OK;
+}
+
+// What came back from a file would pass for a constant.
+static Status watch_files(Call *call) {
+    Tracer *tracer = call->vm->tracer;
+    if (tracer->has_written && calls_builtin(call->instruction, "read")) {
+        return FAIL(call->error, "a value cannot be followed through a file; if this is another "
+                                 "file, read it first or write stopGradient(...)");
+    }
+    return calls_builtin(call->instruction, "write")
+               ? change_leaves(call->arguments, note_written, tracer, call->error)
+               : STATUS_OK;
+}
+
 Status trace_instruction(Call *call) {
+    TRY(watch_files(call));
     bool may_be_traced = false;
     for (int i = 0; i < call->count; i++) {
         Type type = call->arguments[i].type;

@@ -20,6 +20,7 @@ typedef struct Tracer {
     // instruction may be a short-lived stand-in for the context's origin.
     Status (*follow)(struct Tracer *tracer, Call *call, void *const *sources, void **marks);
     const char *against_decisions; // the message if a traced value steers the program, or NULL
+    bool has_written;              // a traced value went to a file, where it cannot be followed
 } Tracer;
 
 static inline Value trace_contents(Value value) {
