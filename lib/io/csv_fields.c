@@ -160,8 +160,20 @@ static bool is_digit(uint32_t code) {
     return code - '0' < 10 || code - 0xFF10 < 10;
 }
 
-// A name has a letter and does not start like a number, so that a spoilt or missing value is
-// not taken for one.
+// What may stand before a number, beyond ASCII: currencies, dashes, spaces and mathematical signs.
+static bool is_sign(uint32_t code) {
+    static const uint32_t ranges[][2] = {{0xA0, 0xB4},     {0x2000, 0x20CF}, {0x2190, 0x25FF},
+                                         {0x3000, 0x3003}, {0xFF01, 0xFF0F}, {0xFFE0, 0xFFE6}};
+    for (int i = 0; i < COUNT_OF(ranges); i++) {
+        if (code >= ranges[i][0] && code <= ranges[i][1]) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// A name has a letter before any digit, or a sign such as € and no digit, so that a spoilt or
+// missing value is not taken for one.
 static bool is_name(const Dialect *dialect, Span field) {
     static const char *const missing[] = {"n/a",    "null",   "none",  "#n/a",  "#div/0!",
                                           "#name?", "#null!", "#num!", "#ref!", "#value!"};
@@ -172,14 +184,16 @@ static bool is_name(const Dialect *dialect, Span field) {
     }
     double unused = 0;
     bool has_letter = false;
+    bool has_sign = false;
     for (Span rest = field; !has_letter && rest.begin < rest.end;) {
         uint32_t code = unicode_take(&rest);
         if (is_digit(code)) {
             return false;
         }
-        has_letter = code >= 0x80 || isalpha((int)code);
+        has_sign |= is_sign(code);
+        has_letter = code >= 0x80 ? !is_sign(code) : isalpha((int)code);
     }
-    return has_letter && !csv_field_value(dialect, field, &unused);
+    return (has_letter || has_sign) && !csv_field_value(dialect, field, &unused);
 }
 
 bool csv_holds_only_names(const Dialect *dialect, Span record) {

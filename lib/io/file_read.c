@@ -44,6 +44,10 @@ static Status read_scalar(const Source *source, const Description *description, 
     } else if (text.begin < text.end && text.end[-1] == '\n') {
         text.end -= span_length(text) > 1 && text.end[-2] == '\r' ? 2 : 1;
     }
+    if (data->type == DATA_BOOLEAN && !span_is_word(text, "true") && !span_is_word(text, "false")) {
+        return FAIL(error, "%s must hold true or false, not \"%.*s\"", description->path,
+                    SPAN_EXCERPT(text));
+    }
     text_add_bytes(&data->scalar, text.begin, span_length(text));
     return data->scalar.failed ? FAIL_MEMORY(error) : STATUS_OK;
 }

@@ -60,6 +60,8 @@ static void missing_values_follow_the_options(void **state) {
     expect_refusal("x.csv", OPTIONS(BOOLEAN("fill", false)), "line 2: field 1 is empty");
     put("x.tsv", "\t1\t\n2\t\t3\n");
     expect("x.tsv", NONE, (Shape){2, 3}, (double[]){0, 1, 0, 2, 0, 3});
+    put("x.csv", "€,°C,é1\n1,2,3\n");
+    expect("x.csv", NONE, (Shape){1, 3}, (double[]){1, 2, 3});
     put("column.csv", "1\n\n3\n\n");
     expect("column.csv", OPTIONS(AS_CSV), (Shape){3, 1}, (double[]){1, 0, 3});
     expect("column.csv", OPTIONS(NUMBER("rows", 2)), (Shape){2, 1}, (double[]){1, 3});
@@ -80,6 +82,9 @@ static void doubtful_csv_is_refused_with_its_line(void **state) {
         {"#DIV/0!\n4\n", "line 1: field 1"},
         {"about 1.5\n4\n", "line 1: field 1"},
         {"１.５\n4\n", "line 1: field 1"},
+        {"−5\n4\n", "line 1: field 1, \"−5\", is not a number; numbers must be plain"},
+        {"€5,£6\n4,3\n", "line 1: field 1"},
+        {"\u00a05\n4\n", "line 1: field 1"},
         {"1,5\n-2,25\n4,0\n", "line 1: every line may be one number with a comma"},
         {"1,50\n2,25\n", "give cols=2"},
         {"1,5\n2\n", "2 columns; decimal commas"},
