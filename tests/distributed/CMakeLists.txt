@@ -30,3 +30,7 @@ add_job_test(library same_answers.py batch library)
 add_job_test(sparse same_answers.py batch own conformance/matrix)
 set_property(TEST distributed/sparse APPEND PROPERTY ENVIRONMENT GRAM_STORAGE=sparse)
 add_job_test(jobs test_jobs.py gram)
+
+add_executable(rejoin rejoin.c)
+target_link_libraries(rejoin libgram)
+add_job_test(rejoin test_rejoin.py rejoin)

@@ -55,6 +55,11 @@ static Status count_neighbours(Ranks *ranks, Error *error) {
 }
 
 static Status start(Ranks *ranks, Error *error) {
+    int has_started = 0; // a second start would abort the process
+    TRY(CHECKED(MPI_Initialized, &has_started));
+    if (has_started) {
+        return FAIL(error, "cannot join the job: this process has already started MPI");
+    }
     int level = MPI_THREAD_SINGLE;
     TRY(CHECKED(MPI_Init_thread, NULL, NULL, MPI_THREAD_FUNNELED, &level));
     if (level < MPI_THREAD_FUNNELED) {
